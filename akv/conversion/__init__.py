@@ -1,0 +1,1 @@
+"""Mels, the two converters, GAN training and vocoders."""

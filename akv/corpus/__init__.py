@@ -1,0 +1,1 @@
+"""Data directories, audio, the family graph and importers."""

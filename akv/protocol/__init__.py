@@ -1,0 +1,1 @@
+"""Splits by family, trials, and the audit that keeps them from leaking."""

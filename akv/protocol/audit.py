@@ -1,0 +1,57 @@
+"""The leak audit. Every split passes through it, whoever made it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping
+
+import numpy as np
+
+from akv.corpus.corpus import Corpus, merge
+from akv.errors import raise_if_any
+from akv.protocol.trials import TrialSet
+
+EXAMPLES = 10
+
+
+def _shared_between_sets(sets: Mapping[str, Corpus]) -> Iterator[str]:
+    families = merge(sets.values()).families
+    seen: dict[tuple[str, Hashable], dict[str, str]] = defaultdict(dict)
+    for name, corpus in sets.items():
+        for utterance, clip in corpus.clips.items():
+            person = corpus.names.get(clip.speaker, clip.speaker)
+            seen["one clip", utterance].setdefault(name, utterance)
+            seen["one person", clip.speaker].setdefault(name, person)
+            seen["one family", families[clip.speaker]].setdefault(name, person)
+            if clip.digest or clip.recording:
+                seen["identical audio", clip.digest or (clip.recording, clip.start, clip.end)].setdefault(name, utterance)
+    for (what, _), places in seen.items():
+        if len(places) > 1:
+            yield f"{what} is in two sets: " + ", ".join(f"{who} in {name}" for name, who in places.items())
+
+
+def _wrong_trials(name: str, trials: TrialSet) -> Iterator[str]:
+    if trials.target.all() or not trials.target.any():
+        yield f"{name} needs both targets and nontargets, so two families with people of one sex ({trials.corpus.summary()})"
+    same_person = trials.speakers[trials.first] == trials.speakers[trials.second]
+    same_family = trials.families[trials.first] == trials.families[trials.second]
+    audio = np.unique([trials.corpus.clips[key].digest or key for key in trials.utterances], return_inverse=True)[1]
+    faults = {
+        "compares a person with themselves": same_person,
+        "compares identical audio under two names": (audio[trials.first] == audio[trials.second]) & ~same_person,
+        "is a nontarget, but the two are of one family": ~trials.target & same_family & ~same_person,
+        "is a target, but the two are not related": trials.target & ~same_family,
+    }
+    for fault, found in faults.items():
+        for row in np.flatnonzero(found)[:EXAMPLES]:
+            pair = f"{trials.utterances[trials.first[row]]} {trials.utterances[trials.second[row]]}"
+            yield f"{name} trial '{pair}' {fault}"
+
+
+def audit(splits: Mapping[str, TrialSet], fitted_on: Collection[str] = ()) -> None:
+    """Raise if anything is in two sets, a trial is mislabelled, or the features were fitted on a held-out person."""
+    problems = list(_shared_between_sets({name: trials.corpus for name, trials in splits.items()}))
+    for name, trials in splits.items():
+        problems += _wrong_trials(name, trials)
+        seen = sorted(set(fitted_on) & set(trials.corpus.speaker_clips))
+        if seen and name != "train":
+            problems.append(f"the embeddings come from a model fitted on {len(seen)} people of {name}, such as {seen[0]}")
+    raise_if_any(problems, "the split fails the leak audit")

@@ -1,0 +1,106 @@
+# Every setting, with its default. Other conf files and --set change only what they name.
+# These sizes suit a corpus like KAN-AV and a GPU. On a laptop, start from small.yaml.
+
+seed: 0                      # of all training; the split has its own
+precision: auto              # auto: bf16 where the hardware has it, else fp32 | fp32 | bf16
+
+audio:
+  min_seconds: 0.25          # shorter clips are listed and left out
+  max_excluded: 0.1          # the run stops if a larger share of the clips is unusable
+
+ages:
+  young_below: 35
+  old_above: 55
+
+split:
+  seed: 0
+  ratios: [7, 1, 2]          # train, dev, test
+  folder: null               # your own {train,dev,test}/utt2spk, with or without trials
+
+trials:
+  per_pair: 100              # most clip pairs for one pair of relatives; null: all
+  age_tolerance: 2           # years between the negative and the positive; null: match sex only
+
+conversion:
+  method: cyclegan           # cyclegan | warp (no training) | none
+  target: {ages: [middle], sexes: [m, f]}
+  sources:                   # one converter each
+    young: {ages: [young]}
+    old: {ages: [old]}
+  clip_seconds: null         # cut or repeat every synthesised clip to this length
+  resynthesised: true        # also score audio that is vocoded but not converted
+
+gan:
+  width: 64                  # channels of the first layer; CycleGAN-VC3 has 128
+  steps: 50000
+  batch: 1
+  crop_frames: 64
+  generator_rate: 2.0e-4
+  discriminator_rate: 1.0e-4
+  cycle_weight: 10
+  identity_weight: 0
+  identity_steps: 10000      # the identity weight falls linearly to zero over these
+  second_adversarial: false  # two more discriminators, for cycled mels
+  start_from_warp: true      # learn a correction to the warp converter, not the whole mapping
+  speech_crops: true         # centre each crop on speech
+  match_sex: false
+  mask: 0
+  averaging: 0.99            # decay of the running mean of weights that converts; 0: last weights
+  processes: 1               # GPUs for each converter, through torchrun
+  compile: auto              # torch.compile; auto: on a GPU only
+
+vocoder:
+  model: speechbrain/tts-hifigan-libritts-16kHz   # hub name | folder | griffin-lim
+  iterations: 32             # of Griffin-Lim
+
+features: [ivector, xvector, wav2vec, encoder]
+embeddings: {}               # your own, of the original audio: {name: path/to/vectors.scp}
+
+mfcc:
+  config: conf/mfcc.conf
+  vad_config: conf/vad.conf
+
+ivector:
+  gaussians: 512
+  dim: 400
+  ubm_frames: 1000000        # sampled from the training clips
+  ubm_iterations: 20
+  iterations: 5
+
+xvector:
+  model: https://kaldi-asr.org/models/7/0007_voxceleb_v2_1a.tar.gz   # URL | folder | null: train one
+  width: 512                 # this and the next three apply to a TDNN trained here
+  steps: 20000
+  batch: 64
+  crop_frames: 200
+
+wav2vec:
+  model: audeering/wav2vec2-large-robust-24-ft-age-gender   # hub name[@revision] | folder
+  layer: auto                # auto: chosen on dev | last | a number, 0 being the transformer's input
+  max_layer: null            # the highest layer that auto tries
+
+encoder:
+  model: Wespeaker/wespeaker-resnet34-LM   # hub name[@revision] | folder
+  file: voxceleb_resnet34_LM.onnx
+
+backends: [triplet-baseline, triplet, cosine, plda, kinship]
+fusion: true                 # of the last back end, across features and audio conditions
+
+triplet:
+  seeds: 5
+  average: scores            # scores: the seeds form one system | results: the mean of separate runs
+  epochs: 5
+  batch: 32
+  rate: 1.0e-4
+  momentum: 0.9
+  margin: 1
+  norm_penalty: 1.0e-3
+
+resamples: 1000              # of families, for each interval
+
+demo:                        # the simulated corpus that is made when there is no --data
+  families: 64
+  clips: 2                   # for each person
+  sentences: 32
+  heritability: 0.9          # inherited share of each voice trait's variance
+  seed: 0
