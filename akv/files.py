@@ -35,6 +35,11 @@ def copy_files(source: Path, names: Iterable[str], out: Path) -> None:
             shutil.copyfile(source / name, scratch)
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
+
+
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.writelines(f"{line}\n" for line in lines)

@@ -17,4 +17,6 @@ def note(message: str) -> None:
 
 def progress(items: Iterable[Item], what: str, total: int | None = None, initial: int = 0) -> Iterable[Item]:
     form = "{desc} {n_fmt}/{total_fmt}, {remaining} left" + ("" if sys.stderr.isatty() else "\n")
-    return tqdm(items, f"{PROGRESS}{what}", total, leave=False, initial=initial, bar_format=form, mininterval=5, delay=5)
+    return tqdm(
+        items, f"{PROGRESS}{what}", total, leave=False, initial=initial, bar_format=form, mininterval=5, delay=5
+    )

@@ -27,6 +27,8 @@ AgeGroup = Literal["young", "middle", "old"]
 Feature = Literal["ivector", "xvector", "wav2vec", "encoder"]
 BackendName = Literal["triplet-baseline", "triplet", "cosine", "plda", "kinship"]
 
+GRIFFIN_LIM = "griffin-lim"
+
 # Users choose the keys of these, so a conf replaces them whole.
 OPEN_MAPPINGS = ("conversion.sources", "embeddings")
 
@@ -76,6 +78,11 @@ class Conversion(Section):
     sources: dict[Name, Domain]
     clip_seconds: PositiveFloat | None
     resynthesised: bool
+    stop_on_collapse: bool
+
+    @property
+    def needs_sex(self) -> bool:
+        return any(len(set(domain.sexes)) < 2 for domain in self.sources.values())
 
     @model_validator(mode="after")
     def _disjoint(self) -> Self:
@@ -101,7 +108,6 @@ class Gan(Section):
     start_from_warp: bool
     speech_crops: bool
     match_sex: bool
-    mask: Fraction
     averaging: Annotated[float, Field(ge=0, lt=1)]
     processes: PositiveInt
     compile: bool | Literal["auto"]
@@ -137,6 +143,12 @@ class Wav2vec(Section):
     model: str
     layer: NonNegativeInt | Literal["auto", "last"]
     max_layer: PositiveInt | None
+
+    def top_layer(self, depth: int) -> int:
+        """The highest layer that a run needs of a model this deep."""
+        if isinstance(self.layer, int):
+            return self.layer
+        return depth if self.layer == "last" else min(self.max_layer or depth, depth)
 
 
 class Encoder(Section):
@@ -200,6 +212,16 @@ class Settings(Section):
             return ["original"]
         return ["original", *["resynthesised"] * self.conversion.resynthesised, "converted"]
 
+    @property
+    def pretrained(self) -> dict[str, str]:
+        """The pretrained models that a run needs, by the section that names each."""
+        used = [name for name in ("xvector", "wav2vec", "encoder") if name in self.features]
+        sources = {name: getattr(self, name).model for name in ["vocoder"] * (len(self.conditions) > 1) + used}
+        return {name: source for name, source in sources.items() if source not in (None, GRIFFIN_LIM)}
+
+    def changed(self, section: str, **values: Any) -> Self:
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
+
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in tree.items():
@@ -232,7 +254,9 @@ def _read_conf(path: Path, recipe: Path, including: tuple[Path, ...] = ()) -> li
     if path.resolve() in including:
         raise AkvError(f"{path} extends itself")
     base = tree.pop("extends", None)
-    inherited = _read_conf(find_conf(str(base), path.parent, recipe), recipe, (*including, path.resolve())) if base else []
+    inherited = (
+        _read_conf(find_conf(str(base), path.parent, recipe), recipe, (*including, path.resolve())) if base else []
+    )
     return [*inherited, *flatten(tree)]
 
 

@@ -30,7 +30,9 @@ def _latest(folder: Path, steps: int) -> Path | None:
 def _forecast(what: str, seconds: float, parts: Mapping[str, Any]) -> str:
     weights = sum(p.numel() for part in parts.values() if isinstance(part, torch.nn.Module) for p in part.parameters())
     # Each weight is saved with two moments, and two checkpoints exist while one replaces the other.
-    return f"{what}: about {tqdm.format_interval(seconds)} to go, and at most {weights * 24 / 1e6:,.0f} MB of checkpoints"
+    return (
+        f"{what}: about {tqdm.format_interval(seconds)} to go, and at most {weights * 24 / 1e6:,.0f} MB of checkpoints"
+    )
 
 
 def train(

@@ -29,6 +29,7 @@ conversion:
     old: {ages: [old]}
   clip_seconds: null         # cut or repeat every synthesised clip to this length
   resynthesised: true        # also score audio that is vocoded but not converted
+  stop_on_collapse: true     # stop if a converter no longer follows its input, or erases the speaker
 
 gan:
   width: 64                  # channels of the first layer; CycleGAN-VC3 has 128
@@ -37,14 +38,13 @@ gan:
   crop_frames: 64
   generator_rate: 2.0e-4
   discriminator_rate: 1.0e-4
-  cycle_weight: 10
+  cycle_weight: 3
   identity_weight: 0
   identity_steps: 10000      # the identity weight falls linearly to zero over these
-  second_adversarial: false  # two more discriminators, for cycled mels
+  second_adversarial: true   # two more discriminators, for cycled mels
   start_from_warp: true      # learn a correction to the warp converter, not the whole mapping
   speech_crops: true         # centre each crop on speech
-  match_sex: false
-  mask: 0
+  match_sex: true            # pair each source crop with a target crop of the same sex
   averaging: 0.99            # decay of the running mean of weights that converts; 0: last weights
   processes: 1               # GPUs for each converter, through torchrun
   compile: auto              # torch.compile; auto: on a GPU only

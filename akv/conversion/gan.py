@@ -1,7 +1,7 @@
 """One CycleGAN between a source domain and the target: its losses and its training step."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, distributed, nn
 from torch.nn import functional as F
 
 from akv.compute import Compute
-from akv.conversion.networks import make_discriminator, make_generator
+from akv.conversion.networks import LinearWarp, make_discriminator, make_generator
 from akv.settings import Gan
 from akv.training import Losses
 
@@ -29,14 +29,14 @@ def _average_gradients(parameters: Iterable[nn.Parameter]) -> None:
 class CycleGan:
     """Index 0 is the source domain and 1 the target. `generators[k]` converts from domain k."""
 
-    def __init__(self, options: Gan, compute: Compute):
+    def __init__(self, options: Gan, compute: Compute, warps: Sequence[LinearWarp] = ()):
         self.options, self.compute = options, compute
-        self.generators = nn.ModuleList(make_generator(options.width, options.start_from_warp) for _ in range(2))
+        self.generators = nn.ModuleList(make_generator("cyclegan", options, warp) for warp in warps or (None, None))
         # Discriminators 2 and 3 judge cycled mels.
         count = 4 if options.second_adversarial else 2
         self.discriminators = nn.ModuleList(make_discriminator(options.width) for _ in range(count))
         for networks in (self.generators, self.discriminators):
-            networks.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            compute.place(networks)
         self.averaged = copy.deepcopy(self.generators[0]).requires_grad_(False)
         self.generator_optimiser, self.discriminator_optimiser = (
             torch.optim.Adam(networks.parameters(), rate, betas=(0.5, 0.999), fused=True)
@@ -62,12 +62,6 @@ class CycleGan:
         for domain in (0, 1):
             # One pass both converts into this domain and is asked to leave this domain's own mels alone.
             inputs = torch.cat([real[1 - domain], real[domain]]) if with_identity else real[1 - domain]
-            if self.options.mask:
-                keep = torch.ones_like(inputs)
-                n = int(torch.randint(0, int(self.options.mask * inputs.shape[-1]), ()))
-                s = int(torch.randint(0, inputs.shape[-1] - n, ()))
-                keep[..., s : s + n] = 0
-                inputs = inputs * keep
             outputs = self.generators[1 - domain](inputs).float()
             fakes.append(outputs[: len(real[domain])])
             if with_identity:
@@ -75,7 +69,9 @@ class CycleGan:
         cycled = [self.generators[1 - domain](fakes[1 - domain]).float() for domain in (0, 1)]
         judged = fakes + cycled
         losses = {
-            "adversarial": torch.stack([_least_squares(d(mel), 1) for d, mel in zip(self.discriminators, judged)]).sum(),
+            "adversarial": torch.stack(
+                [_least_squares(d(mel), 1) for d, mel in zip(self.discriminators, judged)]
+            ).sum(),
             "cycle": F.l1_loss(cycled[0], real[0]) + F.l1_loss(cycled[1], real[1]),
             "identity": identity,
         }
@@ -100,7 +96,9 @@ class CycleGan:
         identity_weight = self.identity_weight(number)
         with self.compute.autocast():
             losses, judged = self._losses[0](real, identity_weight > 0)
-        total = losses["adversarial"] + self.options.cycle_weight * losses["cycle"] + identity_weight * losses["identity"]
+        total = (
+            losses["adversarial"] + self.options.cycle_weight * losses["cycle"] + identity_weight * losses["identity"]
+        )
         self._descend(total, self.generators, self.generator_optimiser)
         with self.compute.autocast():
             losses["discriminator"] = self._losses[1](real, judged)

@@ -45,7 +45,9 @@ class GriffinLim:
             consistent = torch.fft.rfft(self._overlap_add(spectrum).unfold(0, FFT, HOP) * self.window)
             matched = self._match(consistent, mel)
             matched[: len(settled)] = settled
-            spectrum = torch.view_as_complex(torch.view_as_real(previous).lerp(torch.view_as_real(matched), 1 + MOMENTUM))
+            spectrum = torch.view_as_complex(
+                torch.view_as_real(previous).lerp(torch.view_as_real(matched), 1 + MOMENTUM)
+            )
             previous = matched
         return previous
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy.fft
+import scipy.sparse
 
 from akv.corpus.audio import RATE, resample
 
@@ -47,12 +48,18 @@ class MelSpec:
         corners = np.lib.stride_tricks.sliding_window_view(self.edges, 3)
         return np.array([np.interp(hz, c, [0, 2 / (c[2] - c[0]), 0]) for c in corners], dtype=np.float32)
 
+    @cached_property
+    def _sparse_filters(self) -> scipy.sparse.csr_array:
+        # Besides being sparse, this keeps NumPy's BLAS threads from competing with PyTorch's.
+        return scipy.sparse.csr_array(self.filters)
+
     def analyse(self, samples: np.ndarray) -> np.ndarray:
         """Frames by bands, from 16 kHz samples."""
         padded = np.pad(resample(samples, RATE, self.rate), self.padding, mode="reflect")
         frames = np.lib.stride_tricks.sliding_window_view(padded, FFT)[::HOP]
         blocks = (frames[start : start + FRAMES_AT_ONCE] for start in range(0, len(frames), FRAMES_AT_ONCE))
-        magnitudes = np.concatenate([np.abs(scipy.fft.rfft(block * WINDOW)) @ self.filters.T for block in blocks])
+        spectra = (np.abs(scipy.fft.rfft(block * WINDOW)) for block in blocks)
+        magnitudes = np.concatenate([(self._sparse_filters @ spectrum.T).T for spectrum in spectra])
         return np.log(np.maximum(magnitudes, FLOOR))
 
 

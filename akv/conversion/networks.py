@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from akv.conversion.mel import BANDS
+from akv.settings import Gan
 
 RESIDUAL_BLOCKS = 6
 TIME_STRIDE = 4
@@ -77,28 +78,40 @@ class Generator(nn.Module):
         return self.output(features)
 
 
-class WarpedGenerator(nn.Module):
-    """The warp converter plus a learned correction, which starts at zero."""
+class LinearWarp(nn.Module):
+    """The training-free converter, on standardised mels."""
 
     matrix: Tensor
     offset: Tensor
 
-    def __init__(self, width: int):
+    def __init__(self) -> None:
         super().__init__()
-        self.correction = Generator(width)
-        for parameter in self.correction.output.parameters():
-            nn.init.zeros_(parameter)
         self.register_buffer("matrix", torch.eye(BANDS))
         self.register_buffer("offset", torch.zeros(BANDS, 1))
 
     def forward(self, mel: Tensor) -> Tensor:
         with torch.autocast(mel.device.type, enabled=False):
-            warped = self.matrix @ mel.float() + self.offset
+            return self.matrix @ mel.float() + self.offset
+
+
+class CorrectedWarp(nn.Module):
+    """The warp plus a learned correction, which starts at zero."""
+
+    def __init__(self, width: int, warp: LinearWarp):
+        super().__init__()
+        self.warp, self.correction = warp, Generator(width)
+        for parameter in self.correction.output.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, mel: Tensor) -> Tensor:
+        warped = self.warp(mel)
         return warped + self.correction(warped)
 
 
-def make_generator(width: int, start_from_warp: bool) -> nn.Module:
-    return WarpedGenerator(width) if start_from_warp else Generator(width)
+def make_generator(method: str, options: Gan, warp: LinearWarp | None = None) -> nn.Module:
+    if method == "warp":
+        return warp or LinearWarp()
+    return CorrectedWarp(options.width, warp or LinearWarp()) if options.start_from_warp else Generator(options.width)
 
 
 def make_discriminator(width: int) -> nn.Module:

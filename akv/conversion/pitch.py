@@ -27,3 +27,9 @@ def voiced_pitches(samples: np.ndarray) -> np.ndarray:
         energies.append(correlation[voiced, 0])
     energy = np.concatenate(energies)
     return np.concatenate(pitches)[energy > 0.003 * np.quantile(energy, 0.95)] if len(energy) else np.zeros(0)
+
+
+def median_log_pitch(samples: np.ndarray) -> float:
+    """NaN if nothing is voiced."""
+    pitches = voiced_pitches(samples)
+    return float(np.log(np.median(pitches))) if len(pitches) else np.nan

@@ -5,13 +5,12 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import av
 import numpy as np
 import soundfile
 import soxr
 
 from akv.errors import AkvError
-from akv.files import atomic
+from akv.files import write_bytes
 
 RATE = 16000
 FULL_SCALE = 32768
@@ -43,6 +42,8 @@ class Recording:
 
 
 def _decode(source: str | io.BytesIO, max_seconds: float, options: dict[str, str]) -> np.ndarray:
+    import av
+
     too_long = AkvError(f"longer than the limit of {max_seconds / 60:g} minutes; cut it, or list parts in `segments`")
     pieces, count = [], 0
     try:
@@ -101,11 +102,14 @@ def prepare_clip(samples: np.ndarray, min_seconds: float) -> np.ndarray:
     return quantise(centred)
 
 
-def write_wav(path: Path, samples: np.ndarray) -> None:
+def encode_wav(samples: np.ndarray) -> bytes:
     encoded = io.BytesIO()
     soundfile.write(encoded, (quantise(samples) * FULL_SCALE).astype(np.int16), RATE, format="WAV")
-    with atomic(path) as scratch:
-        scratch.write_bytes(encoded.getbuffer())
+    return encoded.getvalue()
+
+
+def write_wav(path: Path, samples: np.ndarray) -> None:
+    write_bytes(path, encode_wav(samples))
 
 
 def read_wav(path: str | Path) -> np.ndarray:

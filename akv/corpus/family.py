@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 # In the order of the paper's Table I, with the sexes of the first and second person.
 RELATION_SEXES = {"BB": "mm", "SS": "ff", "BS": "mf", "FD": "mf", "FS": "mm", "MD": "ff", "MS": "fm"}
@@ -37,6 +35,9 @@ def sex_conflict(pair: KinPair, sexes: Mapping[str, str]) -> bool:
 
 def find_families(people: Iterable[str], links: Iterable[tuple[str, ...]]) -> dict[str, int]:
     """Number the connected components of the kin graph. A person with no audio still links two who have some."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     edges = [link[:2] for link in links]
     index = {name: number for number, name in enumerate(sorted({*people, *(n for edge in edges for n in edge)}))}
     ends = np.array([[index[name] for name in edge] for edge in edges], dtype=int).reshape(-1, 2)

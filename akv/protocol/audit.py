@@ -22,7 +22,9 @@ def _shared_between_sets(sets: Mapping[str, Corpus]) -> Iterator[str]:
             seen["one person", clip.speaker].setdefault(name, person)
             seen["one family", families[clip.speaker]].setdefault(name, person)
             if clip.digest or clip.recording:
-                seen["identical audio", clip.digest or (clip.recording, clip.start, clip.end)].setdefault(name, utterance)
+                seen["identical audio", clip.digest or (clip.recording, clip.start, clip.end)].setdefault(
+                    name, utterance
+                )
     for (what, _), places in seen.items():
         if len(places) > 1:
             yield f"{what} is in two sets: " + ", ".join(f"{who} in {name}" for name, who in places.items())
@@ -53,5 +55,7 @@ def audit(splits: Mapping[str, TrialSet], fitted_on: Collection[str] = ()) -> No
         problems += _wrong_trials(name, trials)
         seen = sorted(set(fitted_on) & set(trials.corpus.speaker_clips))
         if seen and name != "train":
-            problems.append(f"the embeddings come from a model fitted on {len(seen)} people of {name}, such as {seen[0]}")
+            problems.append(
+                f"the embeddings come from a model fitted on {len(seen)} people of {name}, such as {seen[0]}"
+            )
     raise_if_any(problems, "the split fails the leak audit")

@@ -50,7 +50,9 @@ def read_splits(folder: Path, settings: Settings, labels: Corpus | None = None) 
         corpus = read_corpus(folder / name)
         if labels is not None:
             known = labels.clips
-            wrong = [key for key, clip in corpus.clips.items() if key not in known or known[key].speaker != clip.speaker]
+            wrong = [
+                key for key, clip in corpus.clips.items() if key not in known or known[key].speaker != clip.speaker
+            ]
             raise_if_any([f"{key} is not in the corpus under this speaker" for key in wrong], folder / name / "utt2spk")
             corpus = labels.subset(corpus.clips)
         if (folder / name / "trials").exists():

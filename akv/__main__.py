@@ -1,0 +1,3 @@
+from akv.cli import main
+
+main()

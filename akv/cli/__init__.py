@@ -1,0 +1,29 @@
+"""The `akv` command. Each command imports what it needs when it runs, so that help is instant."""
+
+import errno
+import sys
+
+import click
+
+from akv.cli import corpus, evaluation, model, recipe
+from akv.errors import AkvError
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"]},
+    commands=[*recipe.COMMANDS, *corpus.COMMANDS, *evaluation.COMMANDS, *model.COMMANDS],
+)
+@click.version_option(package_name="akv")
+def commands() -> None:
+    """Tell whether two voices belong to close relatives."""
+
+
+def main() -> None:
+    try:
+        commands(prog_name="akv")
+    except AkvError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"Error: {error}" + ". Free some space, and run the same command again" * (error.errno == errno.ENOSPC)
+        )

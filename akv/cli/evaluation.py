@@ -1,0 +1,79 @@
+"""Commands that split a corpus, evaluate embeddings and time the stages."""
+
+import json
+from pathlib import Path
+
+import click
+
+from akv.cli import options
+
+
+@click.command()
+@click.argument("data", type=options.FOLDER)
+@click.argument("out", type=options.NEW_FOLDER)
+@click.option("--seed", type=click.IntRange(0), help="The same as --set split.seed=N.")
+@options.conf
+@options.overrides
+def split(data: Path, out: Path, seed: int | None, conf: str | None, overrides: tuple[str, ...]) -> None:
+    """Split by family and write trials. Reads labels only."""
+    from akv.corpus.datadir import TABLES, read_corpus
+    from akv.protocol.splits import make_splits, write_splits
+    from akv.settings import load_settings
+
+    settings = load_settings(conf, [*overrides, *[f"split.seed={seed}"] * (seed is not None)])
+    splits = make_splits(read_corpus(data, ("spk2gender", "kin")), settings)
+    for name in splits:
+        options.refuse_overwriting(out / name, [data])
+    with options.OutputFolder(out, [f"{name}/{table}" for name in splits for table in (*TABLES, "trials")]):
+        write_splits(splits, out)
+    for name, trials in splits.items():
+        click.echo(f"{name}: {trials.corpus.summary()}; {len(trials.target):,} trials")
+
+
+@click.command()
+@click.argument("splits", type=options.FOLDER)
+@click.argument("embeddings", type=options.FILE)
+@click.argument("out", type=options.NEW_FOLDER)
+@click.option(
+    "--backend", "name", default="kinship", show_default=True, help="Or triplet, triplet-baseline, cosine, plda."
+)
+@click.option("--folds", type=click.IntRange(2), help="Cross-validate over all the families of SPLITS.")
+@options.conf
+@options.overrides
+def backend(
+    splits: Path,
+    embeddings: Path,
+    out: Path,
+    name: str,
+    folds: int | None,
+    conf: str | None,
+    overrides: tuple[str, ...],
+) -> None:
+    """Evaluate embeddings (scp or ark) on a split."""
+    from akv.corpus.corpus import ORIGIN_NOTICES
+    from akv.evaluation.backend_run import run_backend
+    from akv.evaluation.tables import with_interval
+    from akv.settings import load_settings
+
+    settings = load_settings(conf, [*overrides, f"backends={json.dumps([name])}"])
+    with options.OutputFolder(out, ["scores", "results.json", "scored_trials"]):
+        result = run_backend(splits, embeddings, out, settings.backends[0], folds, settings)
+    click.echo(
+        f"{name}: accuracy {with_interval(result, 'accuracy')} %, EER {with_interval(result, 'eer')} %, "
+        f"Cllr {result['cllr']:.3f} on {result['families']} test families. {ORIGIN_NOTICES[result['origin']]}".strip()
+    )
+
+
+@click.command()
+@click.argument("stages", nargs=-1)
+@options.as_json
+@options.device
+def bench(stages: tuple[str, ...], as_json: bool, device: str) -> None:
+    """Time each stage beside the plain way of running it."""
+    from akv.bench.runner import format_table, run_benchmarks
+
+    results = run_benchmarks(stages, device)
+    click.echo(json.dumps(results, indent=1) if as_json else format_table(results))
+
+
+COMMANDS = [split, backend, bench]

@@ -1,0 +1,148 @@
+"""Commands that use an exported model."""
+
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import akv
+from akv.cli import options
+from akv.errors import AkvError
+
+if TYPE_CHECKING:
+    from akv.model.verdict import Verdict
+
+VOICE = click.Path(exists=True, path_type=Path)
+SEX = click.Choice(["m", "f"])
+VERDICT_COLUMNS = ("llr", "kin", "same_person", "ages_estimated", "origin")
+
+
+def _tell(message: str) -> None:
+    if message:
+        click.echo(message, err=True)
+
+
+def _print_verdicts(header: list[str], rows: list[tuple[list[str], "Verdict"]], as_json: bool) -> None:
+    from akv.evaluation.tables import csv_text
+
+    if as_json:
+        click.echo(json.dumps([{**dict(zip(header, names)), **asdict(verdict)} for names, verdict in rows], indent=1))
+    else:
+        cells = [[*names, *(getattr(verdict, column) for column in VERDICT_COLUMNS)] for names, verdict in rows]
+        click.echo(csv_text([[*header, *VERDICT_COLUMNS], *cells]))
+
+
+@click.command()
+@click.argument("model", type=options.FOLDER)
+@click.argument("a", type=VOICE)
+@click.argument("b", type=VOICE)
+@click.option("--ages", type=float, nargs=2, metavar="X Y", help="In years.  [default: estimated]")
+@click.option("--sexes", type=SEX, nargs=2, help="Only for a model that converts across sex.  [default: estimated]")
+@options.as_json
+@options.device
+def verify(
+    model: Path,
+    a: Path,
+    b: Path,
+    ages: tuple[float, float] | None,
+    sexes: tuple[str, str] | None,
+    as_json: bool,
+    device: str,
+) -> None:
+    """Say whether two voices are of close relatives.
+
+    A and B are each a recording, or a folder of one person's recordings.
+    """
+    from akv.model.lists import voice_files
+
+    verdict = akv.load(model, device).verify(voice_files(a), voice_files(b), ages, sexes)
+    click.echo(json.dumps(asdict(verdict), indent=1) if as_json else verdict)
+
+
+@click.command()
+@click.argument("model", type=options.FOLDER)
+@click.argument("pairs", type=options.FILE)
+@options.as_json
+@options.device
+def score(model: Path, pairs: Path, as_json: bool, device: str) -> None:
+    """Score a list of pairs, and print CSV.
+
+    PAIRS is a spreadsheet with the columns file1, file2 and perhaps age1, age2; or a text file of such lines.
+    """
+    from akv.model.lists import score_pairs
+
+    loaded = akv.load(model, device)
+    _print_verdicts(["file1", "file2"], [([a, b], verdict) for a, b, verdict in score_pairs(loaded, pairs)], as_json)
+    _tell(loaded.notice)
+
+
+@click.command()
+@click.argument("model", type=options.FOLDER)
+@click.argument("voice", type=VOICE)
+@click.argument("candidates", type=options.FOLDER)
+@click.option("--age", type=float, help="Of VOICE, in years.  [default: estimated]")
+@options.as_json
+@options.device
+def rank(model: Path, voice: Path, candidates: Path, age: float | None, as_json: bool, device: str) -> None:
+    """Rank a folder of candidates against one voice.
+
+    Each file in CANDIDATES is a person, and so is each subfolder of recordings.
+    """
+    from akv.model.lists import rank_folder
+
+    loaded = akv.load(model, device)
+    ranked, refused = rank_folder(loaded, voice, candidates, age)
+    _print_verdicts(["candidate"], [([name], verdict) for name, verdict in ranked], as_json)
+    _tell("\n".join([*(f"left out {reason}" for reason in refused), loaded.notice]).strip())
+
+
+@click.command()
+@click.argument("model", type=options.FOLDER)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
+@click.option("--out", required=True, type=options.NEW_FILE, help="A Kaldi archive, keyed by the files' names.")
+@click.option("--age", type=float, help="Of every speaker, in years.  [default: estimated]")
+@options.device
+def embed(model: Path, files: tuple[Path, ...], out: Path, age: float | None, device: str) -> None:
+    """Write the features that the model scores."""
+    from akv.archives import write_ark
+
+    options.refuse_overwriting(out, files)
+    if out.suffix != ".ark":
+        raise AkvError(f"{out}: the name of a Kaldi archive ends in .ark")
+    files = tuple(dict.fromkeys(files))
+    names = [path.stem for path in files] if len({path.stem for path in files}) == len(files) else map(str, files)
+    keys = [re.sub(r"\s", "_", name) for name in names]
+    if len(set(keys)) < len(keys):
+        raise AkvError("two file names differ only in spaces, which a Kaldi key cannot hold; rename one")
+    loaded = akv.load(model, device)
+    write_ark(out, zip(keys, loaded.embed(files, [age] * len(files))))
+    _tell(f"Wrote {', '.join(loaded.manifest['features'])} to {out}. {loaded.notice}".strip())
+
+
+@click.command()
+@click.argument("model", type=options.FOLDER)
+@click.argument("source", metavar="IN", type=options.FILE)
+@click.argument("out", type=options.NEW_FILE)
+@click.option("--age", type=float, help="Of the speaker, in years.  [default: estimated]")
+@click.option("--sex", type=SEX, help="Only for a model that converts across sex.  [default: estimated]")
+@options.device
+def convert(model: Path, source: Path, out: Path, age: float | None, sex: str | None, device: str) -> None:
+    """Convert a voice to middle age, as a 16 kHz WAV file."""
+    from akv.corpus.audio import write_wav
+
+    options.refuse_overwriting(out, [source])
+    if out.suffix.lower() != ".wav":
+        raise AkvError(f"{out}: the output is WAV, so its name must end in .wav")
+    loaded = akv.load(model, device)
+    samples, used = loaded.convert(source, age, sex)
+    write_wav(out, samples)
+    estimated = (
+        f"The age was estimated from the voice, roughly: {used:.0f}. " if age is None and used is not None else ""
+    )
+    _tell(f"Wrote {out}. {estimated}{loaded.notice}".strip())
+
+
+COMMANDS = [verify, score, rank, embed, convert]

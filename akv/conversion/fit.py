@@ -1,0 +1,117 @@
+"""Stage 3: fit one source domain's converter on the training set."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import distributed
+
+from akv.compute import Compute
+from akv.conversion.converter import MelConverter
+from akv.conversion.domains import TARGET, domain_clips
+from akv.conversion.gan import CycleGan
+from akv.conversion.mel_store import MelStore
+from akv.conversion.networks import LinearWarp
+from akv.conversion.warp import Warp, fit_warp
+from akv.corpus.corpus import Corpus
+from akv.errors import AkvError
+from akv.files import write_json
+from akv.progress import note
+from akv.settings import Settings
+from akv.training import History, Losses, train
+
+PROBE_CLIPS, PROBE_FRAMES = 16, 512
+MIN_TRACKING, MIN_SPREAD, MAX_SPREAD = 0.3, 0.25, 4.0
+
+
+def _pair_by_sex(corpus: Corpus, source: list[str], target: list[str]) -> list[tuple[list[str], list[str]]]:
+    """Each sex's source clips, with the target clips of that sex if there are any."""
+    pairs = []
+    for sex in "mf":
+        own, theirs = (
+            [key for key in keys if corpus.sexes[corpus.clips[key].speaker] == sex] for keys in (source, target)
+        )
+        if own:
+            pairs.append((own, theirs or target))
+    return pairs
+
+
+def _standardised(warp: Warp, mels: MelStore) -> LinearWarp:
+    matrix, offset = warp.affine(mels.spec)
+    layer = LinearWarp()
+    layer.matrix.copy_(torch.from_numpy((mels.deviation[:, None] * matrix / mels.deviation).T))
+    layer.offset.copy_(torch.from_numpy((mels.mean @ matrix + offset - mels.mean) / mels.deviation)[:, None])
+    return layer
+
+
+def collapse(converter: MelConverter, probes: list[np.ndarray]) -> str | None:
+    """Why the converter's output is not speech that follows its input, if it is not."""
+    outputs = [converter.convert(mel) for mel in probes]
+    if not all(np.isfinite(mel).all() for mel in outputs):
+        return "its output is not finite"
+    before, after = (np.concatenate([mel - mel.mean(axis=0) for mel in mels]) for mels in (probes, outputs))
+    spread = after.std() / before.std()
+    if not MIN_SPREAD < spread < MAX_SPREAD:
+        return f"its output varies {spread:.2f} times as much as its input"
+    tracking = np.corrcoef(before.mean(axis=1), after.mean(axis=1))[0, 1]
+    return None if tracking > MIN_TRACKING else f"its loudness does not follow the input's (correlation {tracking:.2f})"
+
+
+def _train_gan(
+    gan: CycleGan, name: str, groups: list[tuple[list[str], list[str]]], mels: MelStore, seed: int, checkpoints: Path
+) -> History:
+    options, rank = gan.options, distributed.get_rank() if distributed.is_initialized() else 0
+    choices = [(utterance, targets) for sources, targets in groups for utterance in sources]
+
+    def step(number: int) -> Losses:
+        rng = np.random.default_rng([seed, rank, number])
+        crops = []
+        for choice in rng.integers(len(choices), size=options.batch):
+            source, targets = choices[choice]
+            pair = (source, targets[rng.integers(len(targets))])
+            crops.append([mels.crop(key, options.crop_frames, options.speech_crops, rng) for key in pair])
+        batch = torch.from_numpy(np.array(crops))
+        return gan.step(number, batch[:, :1], batch[:, 1:])
+
+    return train(f"CycleGAN {name}", step, gan.parts(), options.steps, checkpoints, writer=rank == 0)
+
+
+def fit_converter(
+    name: str, corpus: Corpus, mels: MelStore, settings: Settings, compute: Compute, out: Path, checkpoints: Path
+) -> None:
+    if "RANK" in os.environ and settings.gan.processes > 1:  # under torchrun
+        distributed.init_process_group("nccl" if compute.device.type == "cuda" else "gloo")
+        if compute.device.type == "cuda":
+            compute = replace(compute, device=torch.device("cuda", int(os.environ["LOCAL_RANK"])))
+            torch.cuda.set_device(compute.device)
+    clips, rng = domain_clips(corpus, settings), np.random.default_rng(settings.seed)
+    by_sex = _pair_by_sex(corpus, clips[name], clips[TARGET])
+    warps: list[LinearWarp] = []
+    if settings.conversion.method == "warp" or settings.gan.start_from_warp:
+        warp = fit_warp([(mels.voices(source, rng), mels.voices(target, rng)) for source, target in by_sex], mels.spec)
+        note(f"{name}: the warp scales formants by {warp.tract:.2f} and pitch by {warp.pitch:.2f}")
+        warps = [_standardised(warp, mels), _standardised(warp.inverse(), mels)]
+    history: History = []
+    if settings.conversion.method == "warp":
+        network = compute.place(warps[0])
+    else:
+        torch.manual_seed(settings.seed)
+        gan = CycleGan(settings.gan, compute, warps)
+        groups = by_sex if settings.gan.match_sex else [(clips[name], clips[TARGET])]
+        history, network = _train_gan(gan, name, groups, mels, settings.seed, checkpoints), gan.averaged
+    if distributed.is_initialized():
+        rank = distributed.get_rank()
+        distributed.destroy_process_group()
+        if rank:
+            return
+    converter = MelConverter(network, mels.mean, mels.deviation, compute)
+    probes = [mels.entries[key].load()[:PROBE_FRAMES] for key in rng.permutation(clips[name])[:PROBE_CLIPS]]
+    if settings.conversion.stop_on_collapse and (reason := collapse(converter, probes)):
+        raise AkvError(
+            f"the converter for '{name}' has collapsed or is barely trained: {reason}. "
+            "Raise gan.steps, lower the learning rates, or set conversion.method=warp"
+        )
+    write_json(out / f"{name}.losses.json", history)
+    converter.save(out / f"{name}.safetensors")

@@ -1,0 +1,79 @@
+"""Stage 2's output: the training clips' mels and pitches, read from disk as they are needed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from akv.archives import index_arks, read_ark, read_scp, write_ark, write_scp
+from akv.conversion.domains import TARGET, domain_clips
+from akv.conversion.mel import MelSpec, speech_frames
+from akv.conversion.pitch import median_log_pitch
+from akv.conversion.warp import Voices
+from akv.corpus.audio import read_wav
+from akv.corpus.corpus import Corpus
+from akv.files import read_json, write_json
+from akv.progress import progress
+from akv.settings import Settings
+
+SAMPLED_CLIPS, SAMPLED_FRAMES = 400, 2000
+MIN_DEVIATION = 0.1  # a band that is always empty, as above 4 kHz on the telephone, must not be blown up
+
+
+def write_part(corpus: Corpus, utterances: Sequence[str], spec: MelSpec, folder: Path, job: int) -> None:
+    pitches = []
+
+    def mels() -> Iterator[tuple[str, np.ndarray]]:
+        for utterance in progress(utterances, "mels"):
+            samples = read_wav(corpus.clips[utterance].path)
+            pitches.append((utterance, np.array([median_log_pitch(samples)])))
+            yield utterance, spec.analyse(samples)
+
+    write_ark(folder / f"mel.{job}.ark", mels())
+    write_ark(folder / f"log_pitch.{job}.ark", pitches)
+
+
+def finish(corpus: Corpus, settings: Settings, spec: MelSpec, folder: Path, jobs: int) -> None:
+    """Index the parts, and take each band's mean and deviation over the target domain."""
+    mels = index_arks(folder / f"mel.{job}.ark" for job in range(1, jobs + 1))
+    pitches = {
+        key: pitch for job in range(1, jobs + 1) for key, pitch in read_ark(folder / f"log_pitch.{job}.ark").items()
+    }
+    count, sums = 0, np.zeros((2, 1))
+    for utterance in domain_clips(corpus, settings)[TARGET]:
+        mel = mels[utterance].load().astype(np.float64)
+        count, sums = count + len(mel), sums + np.array([mel.sum(axis=0), np.square(mel).sum(axis=0)])
+    mean, square = sums / count
+    write_ark(
+        folder / "stats.ark", [("mean", mean), ("deviation", np.sqrt(np.maximum(square - mean**2, MIN_DEVIATION**2)))]
+    )
+    write_ark(folder / "log_pitch.ark", sorted(pitches.items()))
+    write_json(folder / "spec.json", asdict(spec))
+    write_scp(folder / "feats.scp", mels)
+
+
+class MelStore:
+    def __init__(self, folder: Path):
+        self.spec = MelSpec(**read_json(folder / "spec.json"))
+        self.entries, self.log_pitches = read_scp(folder / "feats.scp"), read_ark(folder / "log_pitch.ark")
+        stats = read_ark(folder / "stats.ark")
+        self.mean, self.deviation = stats["mean"], stats["deviation"]
+
+    def voices(self, utterances: Sequence[str], rng: np.random.Generator) -> Voices:
+        chosen = rng.permutation(utterances)[:SAMPLED_CLIPS].tolist()
+        frames = []
+        for utterance in chosen:
+            mel = self.entries[utterance].load()
+            frames.append(rng.choice(mel[speech_frames(mel)], SAMPLED_FRAMES // len(chosen)))
+        pitches = np.concatenate([self.log_pitches[utterance] for utterance in utterances])
+        voiced = pitches[np.isfinite(pitches)]
+        return Voices(np.concatenate(frames), float(np.median(voiced)) if len(voiced) else np.nan)
+
+    def crop(self, utterance: str, frames: int, on_speech: bool, rng: np.random.Generator) -> np.ndarray:
+        """Standardised, bands by frames. A clip shorter than the crop is repeated."""
+        mel = self.entries[utterance].load()
+        last = max(len(mel) - frames, 0)
+        start = rng.choice(np.flatnonzero(speech_frames(mel))) - frames // 2 if on_speech else rng.integers(last + 1)
+        rows = np.clip(start, 0, last) + np.arange(frames)
+        return ((mel.take(rows, axis=0, mode="wrap") - self.mean) / self.deviation).T

@@ -1,0 +1,33 @@
+"""Choose the vocoder by its setting, importing no more than that one needs."""
+
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from akv import settings
+from akv.conversion.hifigan_formats import read_checkpoint
+from akv.conversion.mel import MelSpec
+
+if TYPE_CHECKING:
+    from akv.compute import Compute
+
+
+class Vocoder(Protocol):
+    spec: MelSpec
+
+    def synthesise(self, log_mel: np.ndarray) -> np.ndarray:
+        """Samples at `spec.rate`, starting where the analysed audio started."""
+
+
+def mel_spec(options: settings.Vocoder) -> MelSpec:
+    return MelSpec() if options.model == settings.GRIFFIN_LIM else read_checkpoint(options.model).spec
+
+
+def load_vocoder(options: settings.Vocoder, compute: "Compute") -> Vocoder:
+    if options.model == settings.GRIFFIN_LIM:
+        from akv.conversion.griffin_lim import GriffinLim
+
+        return GriffinLim(options.iterations, compute.device)
+    from akv.conversion.hifigan import HifiGan
+
+    return HifiGan(read_checkpoint(options.model), compute, options.model)

@@ -1,0 +1,73 @@
+"""Stage 0: decode every clip once, and set aside those that cannot be used."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from akv import settings
+from akv.corpus.audio import MAX_CLIP_SECONDS, MAX_RECORDING_SECONDS, Recording, cut, prepare_clip
+from akv.corpus.corpus import Corpus
+from akv.corpus.family import sex_conflict
+from akv.errors import AkvError, raise_if_any
+from akv.progress import progress
+
+
+def wav_path(folder: Path, utterance: str) -> Path:
+    """Named by a hash, because an id may be too long for a file name, or hold a slash."""
+    name = hashlib.sha256(utterance.encode()).hexdigest()[:20]
+    return folder.absolute() / "wav" / name[:2] / f"{name}.wav"
+
+
+def relocated(corpus: Corpus, folder: Path, digests: Mapping[str, str | None]) -> Corpus:
+    """The clips that `digests` names, with their audio in `folder`."""
+    kept = corpus.subset(digests)
+    clips = {
+        key: replace(clip, recording=Recording(str(wav_path(folder, key))), start=0.0, end=None, digest=digests[key])
+        for key, clip in kept.clips.items()
+    }
+    return replace(kept, clips=clips)
+
+
+def decode_clips(
+    corpus: Corpus, min_seconds: float, job: int = 1, jobs: int = 1
+) -> Iterator[tuple[str, np.ndarray | str]]:
+    """Each clip's samples, or the reason that it has none. A recording is decoded once for all its segments."""
+    groups: dict[Recording, list[str]] = {}
+    for utterance, clip in corpus.clips.items():
+        if clip.recording:
+            groups.setdefault(clip.recording, []).append(utterance)
+    for recording, utterances in progress(list(groups.items())[job - 1 :: jobs], "decoding"):
+        clips = [corpus.clips[utterance] for utterance in utterances]
+        segmented = any(clip.start or clip.end for clip in clips)
+        try:
+            samples = recording.decode(MAX_RECORDING_SECONDS if segmented else MAX_CLIP_SECONDS)
+        except AkvError as error:
+            yield from ((utterance, f"{error}: {recording.location}") for utterance in utterances)
+            continue
+        for utterance, clip in zip(utterances, clips):
+            try:
+                yield utterance, prepare_clip(cut(samples, clip.start, clip.end), min_seconds)
+            except AkvError as error:
+                yield utterance, f"{error}: {recording.location}"
+
+
+def check_excluded(excluded: Mapping[str, str], total: int, options: settings.Audio) -> None:
+    if len(excluded) > options.max_excluded * total:
+        share = f"{len(excluded):,} of {total:,} clips are unusable, more than audio.max_excluded ({options.max_excluded:g})"
+        raise_if_any([f"{utterance}: {reason}" for utterance, reason in sorted(excluded.items())], share)
+
+
+def label_notes(corpus: Corpus) -> list[str]:
+    """What is odd in the labels, but need not stop a run."""
+    notes = [
+        f"kin: '{' '.join(pair)}' conflicts with spk2gender; kept"
+        for pair in corpus.kin
+        if sex_conflict(pair, corpus.sexes)
+    ]
+    absent = sorted({person for pair in corpus.kin for person in pair[:2]} - set(corpus.speaker_clips))
+    notes += [f"kin: {person} has no clip, and only ties a family together" for person in absent]
+    ageless = sum(clip.age is None for clip in corpus.clips.values())
+    return notes + [f"{ageless:,} clips have no age, so they are not converted or matched for age"] * (ageless > 0)

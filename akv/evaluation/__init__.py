@@ -1,0 +1,1 @@
+"""Metrics, intervals, controls and the report."""

@@ -1,0 +1,1 @@
+"""One vector for each clip: i-vector, x-vector, wav2vec or speaker encoder."""

@@ -1,0 +1,1 @@
+"""The exported model: a folder that answers for new recordings."""

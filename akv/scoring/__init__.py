@@ -1,0 +1,1 @@
+"""Back ends, calibration and fusion."""

@@ -1,0 +1,69 @@
+"""A system: one or more trained back ends, summed into a calibrated ratio, with its threshold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from akv.files import read_json, write_json
+from akv.scoring.scorer import SCORERS, Scorer
+from akv.settings import BackendName
+from akv.tensors import read_tensors, under, write_tensors
+
+
+class Stream(NamedTuple):
+    """One feature of one version of the audio."""
+
+    dataset: str
+    feature: str
+
+
+@dataclass(frozen=True)
+class System:
+    backend: BackendName
+    scorers: dict[Stream, Scorer]
+    slopes: np.ndarray  # scorers × runs
+    bias: np.ndarray  # for each run
+    thresholds: np.ndarray
+
+    @property
+    def dataset(self) -> str:
+        return "+".join(dict.fromkeys(stream.dataset for stream in self.scorers))
+
+    @property
+    def feature(self) -> str:
+        return "fusion" if len(self.scorers) > 1 else next(iter(self.scorers)).feature
+
+    @property
+    def name(self) -> str:
+        return f"{self.dataset}/{self.feature}/{self.backend}"
+
+    def _combine(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        return sum((slope[:, None] * own for slope, own in zip(self.slopes, scores)), self.bias[:, None])
+
+    def score_trials(self, vectors: Mapping[Stream, np.ndarray], first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Natural-log likelihood ratios, runs by trials."""
+        return self._combine([scorer.score_trials(vectors[s], first, second) for s, scorer in self.scorers.items()])
+
+    def score_people(self, first: Mapping[Stream, np.ndarray], second: Mapping[Stream, np.ndarray]) -> float:
+        scores = [scorer.score_people(first[s], second[s])[:, None] for s, scorer in self.scorers.items()]
+        return float(self._combine(scores).mean())
+
+    def save(self, folder: Path) -> None:
+        arrays = {"slopes": self.slopes, "bias": self.bias, "thresholds": self.thresholds}
+        for number, scorer in enumerate(self.scorers.values()):
+            arrays |= {f"{number}.{name}": array for name, array in vars(scorer).items()}
+        write_tensors(folder / "system.safetensors", arrays)
+        parts = [{**stream._asdict(), "scorer": type(scorer).__name__} for stream, scorer in self.scorers.items()]
+        write_json(folder / "system.json", {"backend": self.backend, "parts": parts})
+
+    @classmethod
+    def load(cls, folder: Path) -> "System":
+        stored, arrays = read_json(folder / "system.json"), read_tensors(folder / "system.safetensors")
+        scorers = {
+            Stream(part["dataset"], part["feature"]): SCORERS[part["scorer"]](**under(f"{number}.", arrays))
+            for number, part in enumerate(stored["parts"])
+        }
+        return cls(stored["backend"], scorers, arrays["slopes"], arrays["bias"], arrays["thresholds"])

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# In a checkout, make .venv and install akv with the given extras, unless that is done.
+# Usage: steps/install.sh [EXTRA]...
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+[[ -f pyproject.toml ]] || exit 0 # a copy of the recipe uses the akv that made it
+
+installed() { cmp -s pyproject.toml ".venv/installed-$1"; }
+missing=
+for extra in base "$@"; do installed "$extra" || missing=yes; done
+[[ $missing ]] || exit 0
+
+echo "Installing akv into $PWD/.venv; the first time, this takes a few minutes." >&2
+[[ -x .venv/bin/pip ]] || "${PYTHON:-python3}" -m venv .venv
+.venv/bin/python -m pip install --quiet --editable ".${*:+[$(IFS=, && echo "$*")]}" >&2
+for extra in base "$@"; do cp pyproject.toml ".venv/installed-$extra"; done
