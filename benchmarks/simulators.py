@@ -22,11 +22,11 @@ class Simulator:
 
 
 SIMULATORS = {
-    "linear": Simulator(traits=60, heritable=30, noise=1.0),
-    "nonlinear": Simulator(traits=60, heritable=30, noise=1.0, nonlinear=True),
-    "heavy-tailed": Simulator(traits=60, heritable=30, noise=1.0, tails=3),
-    "few-heritable": Simulator(traits=40, heritable=10, noise=1.0, nonlinear=True, tails=4),
-    "all-heritable": Simulator(traits=100, heritable=100, noise=1.0, heritability=0.4),
+    "linear": Simulator(traits=60, heritable=30, noise=0.8),
+    "nonlinear": Simulator(traits=60, heritable=30, noise=0.65, nonlinear=True),
+    "heavy-tailed": Simulator(traits=60, heritable=30, noise=0.6, tails=3),
+    "both": Simulator(traits=40, heritable=28, noise=0.6, nonlinear=True, tails=4),
+    "all-heritable": Simulator(traits=100, heritable=100, noise=0.4, heritability=0.4),
 }
 NO_KIN_SIGNAL = replace(SIMULATORS["linear"], heritability=0.0)
 CHANNELS = 40

@@ -35,7 +35,7 @@ gan:
   width: 64                  # channels of the first layer; CycleGAN-VC3 has 128
   steps: 50000
   batch: 1
-  crop_frames: 64
+  crop_frames: 32
   generator_rate: 2.0e-4
   discriminator_rate: 1.0e-4
   cycle_weight: 3

@@ -6,6 +6,7 @@ gan:
   steps: 400
   generator_rate: 5.0e-4
   discriminator_rate: 5.0e-4
+  averaging: 0.9
 vocoder:
   model: griffin-lim
   iterations: 16

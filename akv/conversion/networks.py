@@ -18,6 +18,30 @@ def _conv(inputs: int, outputs: int, kernel: Kernel, stride: int = 1) -> nn.Conv
     return nn.Conv2d(inputs, outputs, kernel, stride, (kernel[0] // 2, kernel[1] // 2))
 
 
+class _FromOneChannel(nn.Conv2d):
+    """A 5×15 convolution. Kernels are slow on a single channel, so its 15 time taps are made channels."""
+
+    def __init__(self, outputs: int):
+        super().__init__(1, outputs, (5, 15), padding=(2, 7))
+
+    def forward(self, mel: Tensor) -> Tensor:
+        taps = F.pad(mel[:, 0], (7, 7)).unfold(2, 15, 1).contiguous().permute(0, 3, 1, 2)
+        return F.conv2d(taps, self.weight.transpose(1, 3), self.bias, padding=(2, 0))
+
+
+class _ToOneChannel(nn.Conv2d):
+    """The same the other way: a channel for each time tap, then their shifted sum."""
+
+    def __init__(self, inputs: int):
+        super().__init__(inputs, 1, (5, 15), padding=(2, 7))
+
+    def forward(self, features: Tensor) -> Tensor:
+        taps = F.pad(F.conv2d(features, self.weight.transpose(0, 3), padding=(2, 0)).float(), (7, 7)).transpose(1, 2)
+        # Read in rows one element longer, tap k is shifted by k frames.
+        skewed = F.pad(taps.flatten(2), (0, 15)).unflatten(2, (15, -1))
+        return skewed[..., : features.shape[3]].sum(dim=2).unsqueeze(1) + self.bias
+
+
 def _instance_norm(channels: int, affine: bool = True) -> nn.Module:
     # The same function as InstanceNorm2d, but with a channels-last kernel.
     return nn.GroupNorm(channels, channels, affine=affine)
@@ -50,7 +74,7 @@ class Generator(nn.Module):
         super().__init__()
         hidden, flat = 2 * width, 2 * width * BANDS // 4
         self.down = nn.Sequential(
-            *(_conv(1, width, (5, 15)), nn.GLU(1)),
+            *(_FromOneChannel(width), nn.GLU(1)),
             _gated(width // 2, 2 * width, (5, 5), stride=2),
             _gated(width, 4 * width, (5, 5), stride=2),
         )
@@ -62,7 +86,7 @@ class Generator(nn.Module):
         self.to_2d, self.to_2d_norm = _conv(hidden, flat, (1, 1)), Tfan(flat, BANDS, width, (1, 5))
         self.up = nn.ModuleList([_conv(2 * width, 8 * width, (5, 5)), _conv(width, 4 * width, (5, 5))])
         self.up_norms = nn.ModuleList([Tfan(2 * width, 1, width, (5, 5)), Tfan(width, 1, width, (5, 5))])
-        self.output = _conv(width // 2, 1, (5, 15))
+        self.output = _ToOneChannel(width // 2)
 
     def forward(self, mel: Tensor) -> Tensor:
         """The number of frames must be a multiple of TIME_STRIDE."""

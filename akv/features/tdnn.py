@@ -14,12 +14,13 @@ from akv import settings
 from akv.archives import Entry
 from akv.compute import Compute
 from akv.features.kaldi_jobs import run_kaldi
-from akv.features.xvector_model import MAX_CHUNK, MIN_CHUNK
 from akv.files import copy_files, write_lines
 from akv.training import Losses, train
 
 CONTEXTS = ((-2, -1, 0, 1, 2), (-2, 0, 2), (-3, 0, 3), (0,), (0,))
 EMBEDDING = 512
+# Longer clips are averaged over chunks. Kaldi's time to compile the network grows with the longest chunk.
+MIN_CHUNK, MAX_CHUNK = 25, 600
 VARIANCE_FLOOR = 1e-10
 PEAK_RATE = 3e-3
 

@@ -8,7 +8,6 @@ from akv.features.kaldi_jobs import run_kaldi
 from akv.files import RECIPE, copy_files, read_text, write_lines
 from akv.pretrained import is_url, unpack_archive
 
-MIN_CHUNK, MAX_CHUNK = 25, 10000
 CHUNK_FILES = ("min_chunk_size", "max_chunk_size")
 # Kaldi's archives need not hold their recipe's conf. For these two it is known.
 VOXCELEB_MODELS = ("0007_voxceleb_v2_1a", "0008_sitw_v2_1a")
