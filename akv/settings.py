@@ -143,6 +143,7 @@ class Wav2vec(Section):
     model: str
     layer: NonNegativeInt | Literal["auto", "last"]
     max_layer: PositiveInt | None
+    skip_pauses: bool
 
     def top_layer(self, depth: int) -> int:
         """The highest layer that a run needs of a model this deep."""

@@ -32,7 +32,9 @@ def main(data: Path, names: tuple[str, ...], backends: str, seeds: tuple[int, in
                 llrs, thresholds = score_test(backend, splits, vectors, settings)
                 measured[backend].append(measure(llrs[0], splits["test"].target, thresholds[0]))
         for label, runs in measured.items():
-            means = (f"{key} {np.mean([run[key] for run in runs]):.3f}" for key in ("eer", "accuracy", "cllr", "min_cllr"))
+            means = (
+                f"{key} {np.mean([run[key] for run in runs]):.3f}" for key in ("eer", "accuracy", "cllr", "min_cllr")
+            )
             print(f"{name:14} {label:17}", *means, flush=True)
 
 

@@ -78,6 +78,7 @@ wav2vec:
   model: audeering/wav2vec2-large-robust-24-ft-age-gender   # hub name[@revision] | folder
   layer: auto                # auto: chosen on dev | last | a number, 0 being the transformer's input
   max_layer: null            # the highest layer that auto tries
+  skip_pauses: false         # cut pauses out first, which saves their share of the time
 
 encoder:
   model: Wespeaker/wespeaker-resnet34-LM   # hub name[@revision] | folder

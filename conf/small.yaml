@@ -25,4 +25,5 @@ xvector:
   crop_frames: 80
 wav2vec:
   model: facebook/wav2vec2-base-960h
-  max_layer: 4
+  max_layer: 3
+  skip_pauses: true

@@ -10,6 +10,7 @@ from akv.channels_last import use_channels_last
 from akv.compute import Compute
 from akv.corpus.audio import RATE
 from akv.errors import AkvError, raise_if_any
+from akv.features.pauses import without_pauses
 from akv.features.wav2vec_files import WEIGHT_FILES, count_layers, read_config
 from akv.files import read_json
 from akv.pretrained import load_exactly, model_file, read_weights
@@ -43,8 +44,8 @@ def load_backbone(source: str, layers: int) -> nn.Module:
 
 
 class Wav2vec:
-    def __init__(self, source: str, layer: int, compute: Compute):
-        self.compute = compute
+    def __init__(self, source: str, layer: int, compute: Compute, skip_pauses: bool = False):
+        self.compute, self.skip_pauses = compute, skip_pauses
         self.normalise = read_json(model_file(source, "preprocessor_config.json")).get("do_normalize", True)
         model = load_backbone(source, layer)
         use_channels_last(model, compute.dtype)
@@ -67,6 +68,8 @@ class Wav2vec:
     @torch.inference_mode()
     def embed_layers(self, samples: np.ndarray) -> np.ndarray:
         """Layers by dimensions. Each clip runs alone, as padding would change the result of some models."""
+        if self.skip_pauses:
+            samples = without_pauses(samples)
         if self.normalise:
             samples = (samples - samples.mean()) / np.sqrt(samples.var() + 1e-7)
         windows = torch.from_numpy(samples).tensor_split(-(-len(samples) // (WINDOW_SECONDS * RATE)))

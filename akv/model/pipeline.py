@@ -61,7 +61,8 @@ class Pipeline:
         from akv.features.wav2vec import Wav2vec
 
         self._check_revision("wav2vec")
-        return Wav2vec(self.settings.wav2vec.model, int(self.settings.wav2vec.layer), self._compute)
+        options = self.settings.wav2vec
+        return Wav2vec(options.model, int(options.layer), self._compute, options.skip_pauses)
 
     @cached_property
     def _encoder(self) -> Encoder:

@@ -1,7 +1,7 @@
 """Trials: pairs of clips, each of relatives (target) or of strangers (nontarget)."""
 
-import csv
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -104,26 +104,20 @@ class TrialSet:
 
 
 def read_trials(path: Path, corpus: Corpus) -> TrialSet:
-    import pandas as pd
-
-    try:
-        table = pd.read_csv(
-            require_file(path), sep=r"\s+", header=None, dtype="category", quoting=csv.QUOTE_NONE, na_filter=False
-        )
-    except ValueError as error:
-        raise AkvError(f"{path}: expected `utt1 utt2 target|nontarget` lines ({str(error).strip()})") from error
-    if table.shape[1] != 3:
-        raise AkvError(f"{path}: expected 3 fields a line, `utt1 utt2 target|nontarget`, but found {table.shape[1]}")
-
-    def codes(column: int, allowed: Sequence[str], complaint: str) -> np.ndarray:
-        found = pd.Index(allowed).get_indexer(table[column].cat.categories).astype(np.int32)[table[column].cat.codes]
-        if (found < 0).any():
-            row = int((found < 0).argmax())
-            raise AkvError(f"{path}: trial {row + 1}: '{table[column][row]}' {complaint}")
-        return found
-
-    first, second = (codes(column, sorted(corpus.clips), "is not in this set's utt2spk") for column in (0, 1))
-    return TrialSet(corpus, first, second, codes(2, ["nontarget", "target"], "is not target or nontarget") == 1)
+    index, labels = {key: number for number, key in enumerate(sorted(corpus.clips))}, {"nontarget": 0, "target": 1}
+    rows = array("i")
+    with require_file(path).open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            if not (fields := line.split()):
+                continue
+            if len(fields) != 3 or fields[2] not in labels:
+                raise AkvError(f"{path}:{number}: expected `utt1 utt2 target|nontarget`")
+            try:
+                rows.extend((index[fields[0]], index[fields[1]], labels[fields[2]]))
+            except KeyError as error:
+                raise AkvError(f"{path}:{number}: {error} is not in this set's utt2spk") from error
+    first, second, target = np.frombuffer(rows, dtype=np.int32).reshape(-1, 3).T
+    return TrialSet(corpus, first.copy(), second.copy(), target == 1)
 
 
 def _negative_odds(clips: TrialSet, positive: int, tolerance: float | None) -> tuple[np.ndarray, np.ndarray]:

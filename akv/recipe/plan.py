@@ -59,7 +59,9 @@ def plan(settings: Settings, outside: Mapping[str, str | None], simulate: bool) 
     if "wav2vec" in features:
         choosing = [original, "data/splits/dev/trials"] * (settings.wav2vec.layer == "auto")
         yield unit("exp/wav2vec/model", 8, ("precision", "wav2vec"), choosing)
-        yield from extraction("wav2vec", 8, ("precision", "wav2vec.model"), ["exp/wav2vec/model/layer"])
+        yield from extraction(
+            "wav2vec", 8, ("precision", "wav2vec.model", "wav2vec.skip_pauses"), ["exp/wav2vec/model/layer"]
+        )
     if "encoder" in features:
         yield from extraction("encoder", 8, ("encoder",), [])
 

@@ -68,7 +68,8 @@ def choose_layer(run: Context, dev: Path, out: Path) -> None:
         from akv.protocol.trials import read_trials
         from akv.scoring.scorer import CosineScorer
 
-        trials, model = read_trials(dev / "trials", read_corpus(dev)), Wav2vec(options.model, layer, run.compute)
+        trials = read_trials(dev / "trials", read_corpus(dev))
+        model = Wav2vec(options.model, layer, run.compute, options.skip_pauses)
         clips = [trials.corpus.clips[key] for key in trials.utterances]
         layers = np.stack([model.embed_layers(read_wav(clip.path)) for clip in progress(clips, "all layers")], axis=1)
         scores = [
@@ -94,7 +95,8 @@ def _extract(
 def wav2vec(run: Context, data: Path, out: Path, job: int, jobs: int) -> None:
     from akv.features.wav2vec import Wav2vec
 
-    model = Wav2vec(run.settings.wav2vec.model, int(read_text(out.parent / "model" / "layer")), run.compute)
+    options, layer = run.settings.wav2vec, int(read_text(out.parent / "model" / "layer"))
+    model = Wav2vec(options.model, layer, run.compute, options.skip_pauses)
     _extract(lambda wavs: ((key, model.embed(read_wav(path))) for key, path in wavs.items()), data, out, job, jobs)
 
 

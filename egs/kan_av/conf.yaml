@@ -1,0 +1,2 @@
+# The paper. For the best system instead, give --conf conf/default.yaml.
+extends: paper.yaml

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from make_demo import main, make_family
+
+from akv.corpus.audio import read_wav
+from akv.corpus.datadir import read_corpus
+from akv.corpus.family import RELATIONS
+
+
+@pytest.mark.parametrize("heritability", [0, 0.8])
+def test_relatives_share_half_of_what_is_heritable(heritability):
+    rng, products, relations = np.random.default_rng(0), [], set()
+    for _ in range(300):
+        people, kin = make_family("f", heritability, rng)
+        products += [people[first][2] * people[second][2] for first, second, _ in kin]
+        relations |= {pair.relation for pair in kin}
+    assert np.mean(products) == pytest.approx(heritability / 2, abs=0.03) and relations == set(RELATIONS)
+
+
+def test_the_corpus_is_seeded_and_says_that_it_is_simulated(tmp_path):
+    options = ["--families", "1", "--clips", "1", "--sentences", "2", "--heritability", "1", "--seed", "3"]
+    for name, processes in (("a", "1"), ("b", "2")):
+        result = CliRunner().invoke(main, [str(tmp_path / name), *options, "--processes", processes])
+        if "could not be downloaded" in result.output:
+            pytest.skip("the Piper voices cannot be downloaded")
+        assert result.exit_code == 0, result.output
+    first, second = (read_corpus(tmp_path / name) for name in "ab")
+    assert first.origin == "simulated" and len(first.clips) == 4
+    assert all(
+        np.array_equal(read_wav(clip.path), read_wav(second.clips[key].path)) for key, clip in first.clips.items()
+    )

@@ -1,0 +1,244 @@
+"""Each loader on a small checkpoint in the real layout, and on real weights wherever they can be had."""
+
+import functools
+import http.server
+import os
+import tarfile
+import threading
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+import transformers
+from helpers import kaldi, shared, voice, write_encoder, write_hifigan, write_wav2vec
+from torch.nn import functional as F
+
+from akv import pretrained
+from akv.archives import read_ark, write_ark
+from akv.compute import Compute
+from akv.conversion.converter import Converter
+from akv.conversion.hifigan import HifiGan
+from akv.conversion.hifigan_formats import read_checkpoint
+from akv.corpus.audio import write_wav
+from akv.corpus.datadir import read_corpus
+from akv.errors import AkvError
+from akv.features.encoder import Encoder
+from akv.features.kaldi_jobs import run_job
+from akv.features.pauses import without_pauses
+from akv.features.tdnn import Tdnn, write_nnet3
+from akv.features.wav2vec import AgeHead, Wav2vec
+from akv.features.xvector_model import import_xvector
+from akv.settings import load_settings
+
+CPU = Compute.choose("cpu", "fp32")
+DEFAULT = load_settings()
+
+
+def real(role):
+    """A folder in AKV_TEST_<ROLE>, or with AKV_TEST_DOWNLOAD=1 the default's hub name or URL."""
+    source = os.environ.get(f"AKV_TEST_{role.upper()}") or (
+        os.environ.get("AKV_TEST_DOWNLOAD") and DEFAULT.pretrained[role]
+    )
+    return source or pytest.skip(f"real {role} weights: set AKV_TEST_DOWNLOAD=1 or AKV_TEST_{role.upper()}=folder")
+
+
+def hifigan_as_published(state, mel, speechbrain):
+    """The generator from its paper, on the checkpoint's own tensors."""
+
+    def weights(name):
+        g, v, bias = (state[f"{name}{'.conv' * speechbrain}.{part}"] for part in ("weight_g", "weight_v", "bias"))
+        return torch._weight_norm(v, g, 0), bias
+
+    def conv(name, x, dilation=1):
+        weight, bias = weights(name)
+        edge = dilation * (weight.shape[2] // 2)
+        return F.conv1d(
+            F.pad(x, (edge, edge), "reflect" if speechbrain else "constant"), weight, bias, dilation=dilation
+        )
+
+    def block(name, x):
+        for m, dilation in enumerate((1, 3, 5)):
+            x = x + conv(
+                f"{name}.convs2.{m}", F.leaky_relu(conv(f"{name}.convs1.{m}", F.leaky_relu(x, 0.1), dilation), 0.1)
+            )
+        return x
+
+    edge = 5 * speechbrain
+    x = conv("conv_pre", F.pad(torch.from_numpy(mel).T[None], (edge, edge), "replicate"))
+    for n, stride in enumerate((8, 8, 2, 2)):
+        x = F.conv_transpose1d(F.leaky_relu(x, 0.1), *weights(f"ups.{n}"), stride, stride // 2)
+        x = sum(block(f"resblocks.{3 * n + k}", x) for k in range(3)) / 3
+    return conv("conv_post", F.leaky_relu(x)).tanh().flatten()[256 * edge :][: 256 * len(mel)].numpy()
+
+
+@pytest.mark.parametrize("frames", [2, 600])
+@pytest.mark.parametrize("speechbrain", [True, False])
+def test_hifigan_is_exact_and_aligned_in_both_formats_and_after_export(tmp_path, speechbrain, frames):
+    state, mel = (
+        write_hifigan(tmp_path / "v", speechbrain),
+        np.random.default_rng(0).standard_normal((frames, 80), np.float32),
+    )
+    read_checkpoint(str(tmp_path / "v")).save(tmp_path / "exported")
+    for folder in ("v", "exported"):
+        vocoder = HifiGan(read_checkpoint(str(tmp_path / folder)), CPU, folder)
+        np.testing.assert_allclose(vocoder.synthesise(mel), hifigan_as_published(state, mel, speechbrain), atol=1e-5)
+        assert vocoder.spec.rate == (16000 if speechbrain else 22050)
+
+
+@pytest.mark.parametrize("fault", ["missing", "shape", "plain tensors"])
+def test_a_faulty_hifigan_is_an_error(tmp_path, fault):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    state = write_hifigan(tmp_path / "v", speechbrain=True)
+    del state["ups.1.conv.bias"]
+    state |= {"missing": {}, "shape": {"ups.1.conv.bias": torch.zeros(3)}, "plain tensors": {"x": Payload()}}[fault]
+    torch.save(state, tmp_path / "v/generator.ckpt")
+    with pytest.raises(AkvError, match=fault):
+        HifiGan(read_checkpoint(str(tmp_path / "v")), CPU, "v")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("which", ["authors", "speechbrain"])
+def test_real_hifigan_resynthesises_real_speech(which):
+    source = str(shared("hifigan_v2")) if which == "authors" else real("vocoder")
+    converter, errors = Converter(None, DEFAULT.changed("vocoder", model=source), CPU), []
+    for clip in list(read_corpus(shared("speechocean762")).clips.values())[::100]:
+        samples, analyse = clip.recording.decode(), converter.vocoder.spec.analyse
+        errors.append(np.abs(analyse(converter.convert(samples, None, None)) - analyse(samples)).mean())
+    print(np.mean(errors))
+    assert np.mean(errors) < 0.45
+
+
+def stock_states(model, samples):
+    inputs = transformers.Wav2Vec2FeatureExtractor()(samples, sampling_rate=16000, return_tensors="pt").input_values
+    with torch.no_grad():
+        return model(inputs, output_hidden_states=True)
+
+
+@pytest.mark.parametrize("audeering", [True, False])
+def test_wav2vec_is_the_stock_models_mean_at_any_depth(tmp_path, audeering):
+    (model, _), samples = write_wav2vec(tmp_path / "w", audeering), voice()
+    every = Wav2vec(str(tmp_path / "w"), 3, CPU).embed_layers(samples)
+    np.testing.assert_allclose(every[3], stock_states(model, samples).last_hidden_state[0].mean(0), atol=1e-4)
+    for layer in (0, 1):
+        cut = Wav2vec(str(tmp_path / "w"), layer, CPU)
+        assert len(cut.model.encoder.layers) == layer and np.array_equal(cut.embed(samples), every[layer])
+    rough = Wav2vec(str(tmp_path / "w"), 3, Compute.choose("cpu", "bf16")).embed(samples)
+    assert np.corrcoef(rough, every[3])[0, 1] > 0.995
+
+
+def test_the_age_head_is_linear_tanh_linear_and_a_missing_tensor_is_an_error(tmp_path):
+    _, weights = write_wav2vec(tmp_path / "w")
+    source, embedding = str(tmp_path / "w"), torch.randn(32)
+    age, gender = (
+        weights[f"{h}.out_proj.weight"] @ (weights[f"{h}.dense.weight"] @ embedding + weights[f"{h}.dense.bias"]).tanh()
+        + 0.4
+        for h in ("age", "gender")
+    )
+    assert AgeHead(source).estimate(embedding.numpy()) == (pytest.approx(100 * age.item()), "fm"[gender[:2].argmax()])
+    del weights["age.dense.bias"], weights["wav2vec2.encoder.layers.1.attention.q_proj.weight"]
+    weights["wav2vec2.encoder.layer_norm.bias"] = torch.zeros(5)
+    safetensors.torch.save_file(weights, tmp_path / "w/model.safetensors", {"format": "pt"})
+    with pytest.raises(AkvError, match=r"age\.dense\.bias is missing"):
+        AgeHead(source)
+    with pytest.raises(AkvError, match=r"q_proj\.weight is missing\n.*layer_norm\.bias has the wrong shape"):
+        Wav2vec(source, 3, CPU)
+
+
+def test_real_wav2vec2_base_matches_transformers():
+    name, samples = "facebook/wav2vec2-base-960h", voice()
+    try:
+        ours = Wav2vec(pretrained.pin(name, "config.json"), 3, CPU).embed(samples)
+    except AkvError as error:
+        if "could not be downloaded" not in str(error):
+            raise
+        pytest.skip(f"{name} cannot be downloaded")
+    stock = transformers.Wav2Vec2Model.from_pretrained(pretrained.model_file(name, "config.json").parent).eval()
+    np.testing.assert_allclose(ours, stock_states(stock, samples).hidden_states[3][0].mean(0), atol=1e-3)
+
+
+def test_real_audeering_gives_its_cards_output_for_silence():
+    source = real("wav2vec")
+    embedding = Wav2vec(source, 24, CPU).embed(np.zeros(16000, np.float32))
+    assert embedding[:3] == pytest.approx([0.024444, 0.0508722, 0.04930823], abs=1e-4)
+    assert AgeHead(source).estimate(embedding)[0] == pytest.approx(33.793, abs=0.01)
+
+
+def trained_looking_tdnn():
+    torch.manual_seed(0)
+    network = Tdnn(30, 48, speakers=5)
+    for _ in range(30):
+        network(3 * torch.randn(4, 50, 30) + 1)
+    return network.eval()
+
+
+def test_kaldi_runs_the_tdnn_as_pytorch_does(tmp_path):
+    network, frames = trained_looking_tdnn(), torch.randn(1, 200, 30) * 3 + 1
+    write_nnet3(network, tmp_path)
+    write_ark(tmp_path / "feats.ark", [("a", frames[0].numpy())])
+    kaldi("nnet3-xvector-compute --min-chunk-size=25 final.raw ark:feats.ark ark:out.ark", tmp_path)
+    ours = torch.from_numpy(read_ark(tmp_path / "out.ark")["a"].copy())
+    assert len(ours) == 512 and F.cosine_similarity(ours, network(frames)[0], dim=0) > 0.9999
+
+
+def xvector_of_a_voice(model, folder):
+    write_wav(folder / "a.wav", voice())
+    (folder / "wav.scp").write_text("a a.wav\n")
+    run_job(folder, "mfcc.sh", model, "wav.scp", "a")
+    run_job(folder, "xvector.sh", model, "ark:a.feats.ark", "ark:a.vad.ark", "x.ark")
+    return read_ark(folder / "x.ark")["a"]
+
+
+def test_m7s_layout_loads_from_a_url_with_its_own_mfccs_and_output(tmp_path, monkeypatch):
+    nnet = tmp_path / "0007_voxceleb_v2_1a/exp/xvector_nnet_1a"
+    write_nnet3(trained_looking_tdnn(), nnet)
+    classifier = "component name=c type=AffineComponent input-dim=512 output-dim=7\n"
+    classifier += "component-node name=c component=c input=tdnn6.affine\noutput-node name=output input=c\n"
+    kaldi("nnet3-init final.raw - whole.raw && mv whole.raw final.raw", nnet, classifier)
+    (nnet / "extract.config").write_text("output-node name=output input=tdnn6.affine\n")
+    with tarfile.open(tmp_path / "m7.tar.gz", "w:gz") as archive:
+        archive.add(nnet.parents[1], nnet.parents[1].name)
+    monkeypatch.setattr(pretrained, "CACHE", tmp_path / "cache")
+    with http.server.HTTPServer(
+        ("127.0.0.1", 0), functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        import_xvector(f"http://127.0.0.1:{server.server_port}/m7.tar.gz", tmp_path / "model")
+        server.shutdown()
+    assert "--num-mel-bins=30" in (tmp_path / "model/mfcc.conf").read_text()
+    assert xvector_of_a_voice("model", tmp_path).shape == (512,)
+    with pytest.raises(AkvError, match="feature settings are unknown"):
+        import_xvector(str(nnet.rename(tmp_path / "unknown")), tmp_path / "other")
+
+
+def test_real_m7(tmp_path):
+    import_xvector(real("xvector"), tmp_path / "model")
+    vector = xvector_of_a_voice("model", tmp_path)
+    assert vector.shape == (512,) and vector.std() > 0.01
+
+
+def test_the_encoder_gets_mean_free_hamming_filter_banks(tmp_path):
+    write_wav(tmp_path / "a.wav", voice())
+    encoder = Encoder(DEFAULT.changed("encoder", model=str(write_encoder(tmp_path / "e"))).encoder)
+    kaldi(
+        "compute-fbank-feats --num-mel-bins=80 --window-type=hamming --dither=0 scp:- ark:f.ark", tmp_path, "a a.wav\n"
+    )
+    ours = dict(encoder.embed_files({"a": str(tmp_path / "a.wav")}))["a"]
+    np.testing.assert_allclose(ours, read_ark(tmp_path / "f.ark")["a"].var(axis=0), rtol=1e-4)
+
+
+def test_real_wespeaker_tells_voices_apart(tmp_path):
+    encoder = Encoder(DEFAULT.changed("encoder", model=real("encoder")).encoder)
+    for name, samples in (("a", voice(3, 110)), ("b", voice(3, 110, seed=1)), ("c", voice(3, 240, 1.25))):
+        write_wav(tmp_path / f"{name}.wav", samples)
+    a, b, c = (v / np.linalg.norm(v) for _, v in encoder.embed_files({n: str(tmp_path / f"{n}.wav") for n in "abc"}))
+    assert len(a) == 256 and a @ b > a @ c
+
+
+def test_skipping_pauses_keeps_the_speech():
+    speech, pause = voice(1), np.zeros(16000, np.float32)
+    kept = without_pauses(np.concatenate([pause, speech, pause, speech]))
+    assert 30000 < len(kept) < 35000 and np.square(kept).sum() == pytest.approx(2 * np.square(speech).sum(), rel=0.01)
