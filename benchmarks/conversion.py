@@ -41,9 +41,7 @@ def main(weights: Path, splits: Path, converted: tuple[Path, ...]) -> None:
     print(f"{len(children)} clips of {len(set(speakers))} children")
     for folder in (splits / "test", *converted):
         vectors = embed(read_corpus(folder), children)
-        print(
-            f"{folder}: judged adult {judge.predict(vectors).mean():.1%}, speaker EER {speaker_eer(vectors, speakers):.1%}"
-        )
+        print(f"{folder}: adult {judge.predict(vectors).mean():.1%}, speaker EER {speaker_eer(vectors, speakers):.1%}")
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def main(out: Path, families: int, clips: int, sentences: int, heritability: flo
             for clip in range(1, clips + 1):
                 path = out.absolute() / "wav" / f"{speaker}-{clip}.wav"
                 takes[path] = Take(
-                    sex, round(age + rng.uniform(0, 3)), traits, rng.integers(sentences), rng.integers(2**31)
+                    sex, round(age + rng.uniform(0, 3)), traits, int(rng.integers(sentences)), int(rng.integers(2**31))
                 )
                 listed[path.stem] = Clip(speaker, takes[path].age, Recording(str(path)))
     with ProcessPoolExecutor(processes) as pool:

@@ -1,6 +1,7 @@
 """Convert a clip: the one path that the recipe, `akv convert` and `akv verify` all take."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,7 @@ class MelConverter:
         starts = np.linspace(0, len(mel) - FADE_FRAMES, count + 1).astype(int)
         fade = np.linspace(0, 1, FADE_FRAMES, dtype=np.float32)[:, None]
         converted = np.empty(mel.shape, dtype=np.float32)
-        for start, following in zip(starts, starts[1:]):
+        for start, following in pairwise(starts):
             window = self._window(mel[start : following + FADE_FRAMES])
             if start:
                 window[:FADE_FRAMES] = fade * window[:FADE_FRAMES] + (1 - fade) * converted[start : start + FADE_FRAMES]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 SPEECHBRAIN_FILE = "generator.ckpt"
-V1_LAYOUT = {
+V1_LAYOUT: dict[str, Any] = {
     "upsample_initial_channel": 512,
     "upsample_rates": [8, 8, 2, 2],
     "upsample_kernel_sizes": [16, 16, 4, 4],

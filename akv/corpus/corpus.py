@@ -12,7 +12,7 @@ MAX_AGE = 120
 ORIGIN_NOTICES = {
     "real": "",
     "simulated": "The families are SIMULATED. These figures say nothing about real relatives.",
-    "stand-in": "The families are a STAND-IN made of unrelated speakers. These figures say nothing about real relatives.",
+    "stand-in": "The families are a STAND-IN, from unrelated people. These figures say nothing about real relatives.",
 }
 
 

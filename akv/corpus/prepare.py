@@ -56,7 +56,7 @@ def decode_clips(
 
 def check_excluded(excluded: Mapping[str, str], total: int, options: settings.Audio) -> None:
     if len(excluded) > options.max_excluded * total:
-        share = f"{len(excluded):,} of {total:,} clips are unusable, more than audio.max_excluded ({options.max_excluded:g})"
+        share = f"{len(excluded):,} of {total:,} clips are unusable; audio.max_excluded is {options.max_excluded:g}"
         raise_if_any([f"{utterance}: {reason}" for utterance, reason in sorted(excluded.items())], share)
 
 

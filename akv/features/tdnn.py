@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import kaldiio
 import numpy as np
@@ -83,9 +84,10 @@ def train_tdnn(
 
 def _folded_affines(network: Tdnn) -> list[np.ndarray]:
     """Each layer as [weights | bias], with the batch norm before it folded in."""
-    layers = [network.affines[0], *network.affines[1:], network.embedding]
+    layers: list[Any] = [*network.affines, network.embedding]
+    norms: list[Any] = [None, *network.norms]
     matrices = []
-    for layer, norm in zip(layers, [None, *network.norms]):
+    for layer, norm in zip(layers, norms):
         weight, bias = layer.weight.detach().double(), layer.bias.detach().double()
         if norm is not None:
             copies = weight.shape[1] // norm.num_features

@@ -1,6 +1,7 @@
 """wav2vec 2.0: the time mean of one layer's states."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,7 +29,7 @@ def load_backbone(source: str, layers: int) -> nn.Module:
     transformers.logging.disable_progress_bar()
     weights = model_file(source, *WEIGHT_FILES)
     try:
-        model, report = transformers.Wav2Vec2Model.from_pretrained(
+        loaded: Any = transformers.Wav2Vec2Model.from_pretrained(
             weights.parent,
             num_hidden_layers=layers,
             dtype=torch.float32,
@@ -37,6 +38,7 @@ def load_backbone(source: str, layers: int) -> nn.Module:
         )
     except Exception as error:  # a damaged file can raise nearly anything
         raise AkvError(f"{weights}: damaged, or holds more than plain tensors ({type(error).__name__})") from error
+    model, report = loaded
     missing = sorted(set(report["missing_keys"]) - {"masked_spec_embed"})  # used only to mask frames in training
     problems = [f"tensor {name} is missing" for name in missing]
     raise_if_any(problems + [f"tensor {item[0]} has the wrong shape" for item in report["mismatched_keys"]], weights)
@@ -49,7 +51,7 @@ class Wav2vec:
         self.normalise = read_json(model_file(source, "preprocessor_config.json")).get("do_normalize", True)
         model = load_backbone(source, layer)
         use_channels_last(model, compute.dtype)
-        self.model: nn.Module = model.to(compute.device).requires_grad_(False)
+        self.model: Any = model.to(compute.device).requires_grad_(False)
         for module in self.model.modules():
             if isinstance(module, nn.Linear):
                 module.to(compute.dtype)
@@ -89,7 +91,7 @@ class AgeHead:
 
     def __init__(self, source: str):
         width, path = read_config(source)["hidden_size"], model_file(source, *WEIGHT_FILES)
-        self.heads = nn.ModuleDict(
+        self.heads: Any = nn.ModuleDict(
             {
                 name: nn.ModuleDict({"dense": nn.Linear(width, width), "out_proj": nn.Linear(width, outputs)})
                 for name, outputs in (("age", 1), ("gender", 3))

@@ -32,15 +32,17 @@ class Verdict:
         strength = next(word for limit, word in STRENGTHS if ratio < limit)
         rates = self.error_rates
         lines = [
-            f"Decision: {'kin' if self.kin else 'not kin'} (log-likelihood ratio {self.llr:.3f}, threshold {self.threshold:.3f}).",
+            f"Decision: {'kin' if self.kin else 'not kin'} "
+            f"(log-likelihood ratio {self.llr:.3f}, threshold {self.threshold:.3f}).",
             f"Such voices are {times} times as likely from {likelier} as from {other}: {strength} evidence.",
-            f"On {self.test_families} test families, this model missed {rates['miss_rate']:.0%} of relatives and called "
-            f"{rates['false_alarm_rate']:.0%} of strangers kin (EER {rates['eer']:.0%}). It cannot prove kinship.",
+            f"On {self.test_families} test families, this model missed {rates['miss_rate']:.0%} of relatives "
+            f"and called {rates['false_alarm_rate']:.0%} of strangers kin (EER {rates['eer']:.0%}). "
+            "It cannot prove kinship.",
         ]
         if self.same_person:
             lines.append("The recordings sound like the same person. If they are, the decision means nothing.")
         if self.ages_estimated:
             lines.append(
-                f"Ages were estimated from the voices, roughly: {self.ages[0]:.0f} and {self.ages[1]:.0f}. Give them if known."
+                f"Ages were estimated, roughly: {self.ages[0]:.0f} and {self.ages[1]:.0f}. Give them if known."
             )
         return "\n".join([*lines, self.notice]).strip()

@@ -32,7 +32,7 @@ def _shared_between_sets(sets: Mapping[str, Corpus]) -> Iterator[str]:
 
 def _wrong_trials(name: str, trials: TrialSet) -> Iterator[str]:
     if trials.target.all() or not trials.target.any():
-        yield f"{name} needs both targets and nontargets, so two families with people of one sex ({trials.corpus.summary()})"
+        yield f"{name} lacks targets or nontargets: two of its families must share a sex ({trials.corpus.summary()})"
     same_person = trials.speakers[trials.first] == trials.speakers[trials.second]
     same_family = trials.families[trials.first] == trials.families[trials.second]
     audio = np.unique([trials.corpus.clips[key].digest or key for key in trials.utterances], return_inverse=True)[1]

@@ -71,7 +71,7 @@ def shuffle_families(trials: TrialSet, settings: Settings) -> TrialSet:
     corpus, rng = trials.corpus, np.random.default_rng(settings.split.seed + 1)
     people = list(corpus.speaker_clips)
     pairs = [(people[first], people[second]) for first, second in trials.kin_pairs[0].tolist()]
-    stand_in = {}
+    stand_in: dict[str, str] = {}
     for sex in ("m", "f", None):
         group = [person for person in people if corpus.sexes.get(person) == sex]
         stand_in.update(zip(group, (group[number] for number in rng.permutation(len(group)))))

@@ -28,7 +28,7 @@ def plan(settings: Settings, outside: Mapping[str, str | None], simulate: bool) 
     yield unit("data/splits", 1, ("split", "trials", "conversion.method", *DOMAINS), ["data/original"])
     if len(conditions) > 1:
         yield unit("exp/mel", 2, ("vocoder.model", *DOMAINS), [original, *TRAIN_LABELS], True)
-        keys = ("seed", "precision", "conversion.method", "conversion.stop_on_collapse", *DOMAINS)
+        keys: tuple[str, ...] = ("seed", "precision", "conversion.method", "conversion.stop_on_collapse", *DOMAINS)
         trained = ("gan",) * (settings.conversion.method == "cyclegan")
         yield unit("exp/conversion", 3, keys + trained, ["exp/mel/feats.scp", "exp/mel/stats.ark", *TRAIN_LABELS], True)
         synthesis = ("precision", "vocoder", "conversion.clip_seconds")

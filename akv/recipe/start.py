@@ -161,7 +161,7 @@ def start(options: Options) -> NoReturn:
     RunRecord(
         settings.model_dump(mode="json"),
         units,
-        data and str(data),
+        str(data) if data else None,
         str(work),
         str(invoked_from),
         command,

@@ -68,7 +68,7 @@ class Unit:
             if present := self.files():
                 raise AkvError(
                     f"{Path(self.folder).absolute()} holds files that akv did not write, such as {present[0]}. "
-                    f"Move them, choose another --work, or use them as this stage's output with --stage {self.stage + 1}"
+                    f"Move them, choose another --work, or take them as this stage's output by --stage {self.stage + 1}"
                 )
             return set()
         return set(stamp["foreign"]) if stamp["written"] is None else set(self.files()) - set(stamp["written"])

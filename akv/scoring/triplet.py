@@ -95,7 +95,7 @@ def train_networks(
     networks, table = Networks(inputs.shape[1], seeds, options), torch.from_numpy(inputs)
     rngs = [np.random.default_rng(seed) for seed in seeds]
     # Drawing each row's mask from a table costs far less than drawing each unit's.
-    masks = torch.from_numpy(np.random.default_rng(0).choice(np.float32([0, 2]), (DROPOUT_MASKS, HIDDEN)))
+    masks = torch.from_numpy(np.random.default_rng(0).choice(np.array([0, 2], np.float32), (DROPOUT_MASKS, HIDDEN)))
     for _ in progress(range(options.epochs), "triplet epochs"):
         shuffled = np.stack([triplets[:, rng.permutation(triplets.shape[1])] for rng in rngs])
         choices = np.stack([rng.integers(DROPOUT_MASKS, size=triplets.shape) for rng in rngs])
