@@ -227,7 +227,7 @@ class Settings(Section):
 def flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in tree.items():
         key = f"{prefix}{name}"
-        if isinstance(value, dict) and key not in OPEN_MAPPINGS:
+        if isinstance(value, dict) and not key.startswith(OPEN_MAPPINGS):
             yield from flatten(value, f"{key}.")
         else:
             yield key, value

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-import librosa
 import numpy as np
 import torch
+from transformers.audio_utils import mel_filter_bank
 
 WINDOW_FRAMES = 160
 LEVEL_DBFS = -30
@@ -17,7 +17,7 @@ class Ge2e(torch.nn.Module):
         self.lstm, self.linear = torch.nn.LSTM(40, 256, 3, batch_first=True), torch.nn.Linear(256, 256)
         state = torch.load(weights, map_location="cpu", weights_only=True)["model_state"]
         self.load_state_dict({name: state[name] for name in self.state_dict()})
-        self.filters = librosa.filters.mel(sr=16000, n_fft=400, n_mels=40)
+        self.filters = mel_filter_bank(201, 40, 0, 8000, 16000, norm="slaney", mel_scale="slaney").T.astype(np.float32)
 
     @torch.inference_mode()
     def embed(self, samples: np.ndarray) -> np.ndarray:

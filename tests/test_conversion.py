@@ -1,8 +1,8 @@
-import librosa
 import numpy as np
 import pytest
 import torch
 from helpers import voice
+from transformers.audio_utils import mel_filter_bank
 
 from akv.bench.plain import PlainCycleGan, stock_layers
 from akv.compute import Compute
@@ -28,10 +28,11 @@ def wrap(network, compute=CPU):
     return MelConverter(network, np.full(80, -4, np.float32), np.full(80, 2, np.float32), compute)
 
 
-def test_the_mel_is_the_papers_as_librosa_computes_it():
+def test_the_mel_is_the_papers_as_other_libraries_compute_it():
     samples = voice()
-    options = dict(sr=16000, n_fft=1024, hop_length=256, n_mels=80, fmax=8000, power=1, pad_mode="reflect")
-    expected = np.log(librosa.feature.melspectrogram(y=samples, **options).clip(1e-5)).T
+    spectrum = torch.stft(torch.from_numpy(samples), 1024, 256, window=torch.hann_window(1024), return_complex=True)
+    filters = mel_filter_bank(513, 80, 0, 8000, 16000, norm="slaney", mel_scale="slaney")
+    expected = np.log((spectrum.abs().numpy().T @ filters).clip(1e-5))
     np.testing.assert_allclose(SPEC.analyse(samples), expected, atol=2e-3)
 
 

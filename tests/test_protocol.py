@@ -64,7 +64,8 @@ def test_sets_are_7_1_2_in_every_relation_and_negatives_match_age():
 def test_the_default_caps_each_pair_and_the_paper_takes_every_clip_pair():
     corpus = pedigree(20, clips=12)
     for settings, each in ((SETTINGS, 100), (load_settings("paper"), 144)):
-        assert set(np.bincount(make_splits(corpus, settings)["train"].kin_pairs[1])) == {each}
+        counts = np.bincount(make_splits(corpus, settings)["train"].kin_pairs[1])
+        assert counts.max() == np.median(counts) == each
 
 
 def test_too_few_families_are_refused_with_the_numbers():

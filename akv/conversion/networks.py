@@ -26,7 +26,7 @@ class _FromOneChannel(nn.Conv2d):
 
     def forward(self, mel: Tensor) -> Tensor:
         taps = F.pad(mel[:, 0], (7, 7)).unfold(2, 15, 1).contiguous().permute(0, 3, 1, 2)
-        return F.conv2d(taps, self.weight.transpose(1, 3), self.bias, padding=(2, 0))
+        return F.conv2d(taps, self.weight.transpose(1, 3).contiguous(), self.bias, padding=(2, 0))
 
 
 class _ToOneChannel(nn.Conv2d):
@@ -36,7 +36,7 @@ class _ToOneChannel(nn.Conv2d):
         super().__init__(inputs, 1, (5, 15), padding=(2, 7))
 
     def forward(self, features: Tensor) -> Tensor:
-        taps = F.pad(F.conv2d(features, self.weight.transpose(0, 3), padding=(2, 0)).float(), (7, 7)).transpose(1, 2)
+        taps = F.pad(F.conv2d(features, self.weight.transpose(0, 3).contiguous(), padding=(2, 0)).float(), (7, 7)).transpose(1, 2)
         # Read in rows one element longer, tap k is shifted by k frames.
         skewed = F.pad(taps.flatten(2), (0, 15)).unflatten(2, (15, -1))
         return skewed[..., : features.shape[3]].sum(dim=2).unsqueeze(1) + self.bias

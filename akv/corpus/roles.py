@@ -40,7 +40,7 @@ def parse_relation(first: str, second: str, text: str, sexes: Mapping[str, str])
             raise AkvError(
                 f"'{text}' does not say who is whose; give both roles in the columns' order, as in father-son"
             )
-        roles = [("sibling", None)] * 2
+        roles = [roles[0], roles[0] if spelt.strip().endswith("s") else ("sibling", None)]
     elif len(words) != 2 or sorted(role for role, _ in roles) not in (["child", "parent"], ["sibling"] * 2):
         raise AkvError(
             f"unknown relation '{text}'; use {', '.join(RELATIONS)}, two roles such as father-son, "

@@ -1,7 +1,6 @@
 """95 % intervals that resample families, since the trials of one family are far from independent."""
 
 import numpy as np
-import scipy.sparse
 from scipy.special import stdtrit
 
 from akv.evaluation.metrics import crossing, error_curve
@@ -19,25 +18,18 @@ class FamilyResampler:
         self.first, self.second = ends.astype(np.int32)
         self.count = len(families)
         # The Bayesian bootstrap: with smooth weights no resample is left without targets, however few the families.
-        self.weights = np.random.default_rng(seed).exponential(size=(self.count, resamples)).astype(np.float32)
-
-    def _totals(self, rows: np.ndarray, target: bool) -> np.ndarray:
-        """The weight of these trials in each resample. A nontarget weighs the product of its two families'."""
-        if target:
-            return np.bincount(self.first[rows], minlength=self.count).astype(np.float32) @ self.weights
-        ones = np.ones(len(rows), dtype=np.float32)
-        cells = scipy.sparse.csr_array((ones, (self.first[rows], self.second[rows])), shape=(self.count, self.count))
-        return ((cells @ self.weights) * self.weights).sum(axis=0)
+        self.weights = self.count * np.random.default_rng(seed).dirichlet(np.ones(self.count), resamples)
 
     def _histograms(self, bins: np.ndarray, size: int) -> list[np.ndarray]:
         """Of the targets and of the nontargets: resamples × bins."""
-        histograms = []
-        for target in (True, False):
-            rows = np.flatnonzero(self.target == target)
-            rows = rows[np.argsort(bins[rows], kind="stable")]
-            groups = np.split(rows, np.searchsorted(bins[rows], np.arange(1, size)))
-            histograms.append(np.stack([self._totals(group, target) for group in groups], axis=1).astype(np.float64))
-        return histograms
+
+        def by_family(families: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            cells = families[rows].astype(np.int64) * size + bins[rows]
+            return np.bincount(cells, minlength=self.count * size).reshape(self.count, size)
+
+        # A nontarget has two families. It weighs w1 + w2 - 1: the product w1 × w2 makes intervals too wide.
+        first, second = (by_family(families, ~self.target) for families in (self.first, self.second))
+        return [self.weights @ by_family(self.first, self.target), self.weights @ (first + second) - first.sum(axis=0)]
 
     def resample(self, scores: np.ndarray, threshold: float) -> dict[str, np.ndarray]:
         """Accuracy, EER and AUC in each resample."""
