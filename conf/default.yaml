@@ -41,7 +41,7 @@ gan:
   cycle_weight: 3
   identity_weight: 0
   identity_steps: 10000      # the identity weight falls linearly to zero over these
-  second_adversarial: true   # two more discriminators, for cycled mels
+  second_adversarial: false  # two more discriminators, for cycled mels
   start_from_warp: true      # learn a correction to the warp converter, not the whole mapping
   speech_crops: true         # centre each crop on speech
   match_sex: true            # pair each source crop with a target crop of the same sex

@@ -3,10 +3,10 @@ conversion:
   resynthesised: false
 gan:
   width: 16
-  steps: 400
+  steps: 300
   generator_rate: 5.0e-4
   discriminator_rate: 5.0e-4
-  averaging: 0.9
+  averaging: 0.97
 vocoder:
   model: griffin-lim
   iterations: 16

@@ -9,7 +9,7 @@ from akv.conversion.mel import BANDS, MelSpec
 
 ENVELOPE_WIDTH_HZ = 130  # smooths away harmonics up to a child's pitch
 TRACT_FACTORS = np.exp(np.linspace(-0.35, 0.35, 29))
-FORMANT_BAND_HZ = (400, 4500)
+FORMANT_BAND_HZ = (900, 5500)  # the upper formants, which depend least on the vowel
 
 
 def _envelope(spec: MelSpec) -> np.ndarray:

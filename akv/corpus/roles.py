@@ -1,6 +1,7 @@
 """Relations as people write them: `FS`, `father-son`, `Son,Father`, `sisters`, `cousin`."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 
 from akv.corpus.family import RELATIONS, KinPair, relation_of
@@ -30,6 +31,7 @@ _OTHER_RELATIVES = re.compile(
 
 def parse_relation(first: str, second: str, text: str, sexes: Mapping[str, str]) -> KinPair | None:
     """The pair with the parent first, or None for a relative who is not a parent, child or full sibling."""
+    text = unicodedata.normalize("NFKC", text)
     spelt = _CODES.get(re.sub(r"[\W_]", "", text).upper(), text).casefold()
     if _OTHER_RELATIVES.search(spelt):
         return None
