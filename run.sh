@@ -71,6 +71,6 @@ fi
 
 if stage 10 "score test, report, export"; then
   step steps/report.sh data/splits exp/backend exp/report
-  step steps/export.sh exp/backend exp/report exp/model
+  if [[ ${features[*]} ]]; then step steps/export.sh exp/backend exp/report exp/model; fi
   akv step export.show exp/report exp/model
 fi

@@ -202,14 +202,14 @@ class Settings(Section):
     @model_validator(mode="after")
     def _distinct_features(self) -> Self:
         names = [*self.features, *self.embeddings, "fusion"]
-        if not self.features or len(names) != len(set(names)):
-            raise ValueError("give at least one of `features`, and a name of its own to each of `embeddings`")
+        if len(names) == 1 or len(names) != len(set(names)):
+            raise ValueError("`features` and `embeddings` need at least one name between them, and no name twice")
         return self
 
     @property
     def conditions(self) -> list[str]:
         """The versions of the audio that are scored."""
-        if self.conversion.method == "none":
+        if self.conversion.method == "none" or not self.features:
             return ["original"]
         return ["original", *["resynthesised"] * self.conversion.resynthesised, "converted"]
 

@@ -6,7 +6,7 @@ arguments 2 "$@"
 splits=$1 out=$2
 require "$splits/train/trials" "$splits/dev/trials"
 
-streams=$((${#features[@]} * ${#conditions[@]}))
+streams=$((${#features[@]} * ${#conditions[@]} + own_embeddings))
 jobs=$((streams < nj ? streams : nj))
 launch "$jobs" "$out/log/train" akv step scoring.train "$splits" "$out" JOB "$jobs"
 launch 1 "$out/log/choose" akv step scoring.choose "$splits" "$out"

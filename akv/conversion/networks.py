@@ -36,9 +36,8 @@ class _ToOneChannel(nn.Conv2d):
         super().__init__(inputs, 1, (5, 15), padding=(2, 7))
 
     def forward(self, features: Tensor) -> Tensor:
-        taps = F.pad(
-            F.conv2d(features, self.weight.transpose(0, 3).contiguous(), padding=(2, 0)).float(), (7, 7)
-        ).transpose(1, 2)
+        taps = F.conv2d(features, self.weight.transpose(0, 3).contiguous(), padding=(2, 0))
+        taps = F.pad(taps.float(), (7, 7)).transpose(1, 2)
         # Read in rows one element longer, tap k is shifted by k frames.
         skewed = F.pad(taps.flatten(2), (0, 15)).unflatten(2, (15, -1))
         return skewed[..., : features.shape[3]].sum(dim=2).unsqueeze(1) + self.bias

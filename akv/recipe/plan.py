@@ -73,4 +73,5 @@ def plan(settings: Settings, outside: Mapping[str, str | None], simulate: bool) 
     everything = tuple(name for name in values if not name.startswith("demo."))
     yield unit("exp/report", 10, everything, [*scored, "exp/backend", "exp/conversion_check"])
     extractors = ["exp/conversion", *(f"exp/{feature}/model" for feature in features)]
-    yield unit("exp/model", 10, everything, ["exp/backend", "exp/report/results.json", *extractors])
+    if features:
+        yield unit("exp/model", 10, everything, ["exp/backend", "exp/report/results.json", *extractors])

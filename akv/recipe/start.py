@@ -184,6 +184,7 @@ def start(options: Options) -> NoReturn:
         "last_stage": options.stop_stage,
         "simulate": "" if data else "yes",
         "conditions": settings.conditions,
+        "own_embeddings": len(settings.embeddings),
         "launcher": launcher,
         "nj": nj,
         "torch_nj": 1 if local and device == "cuda" else nj,

@@ -16,10 +16,10 @@ def class_weights(target: np.ndarray) -> np.ndarray:
 
 
 def calibrate(scores: np.ndarray, trials: TrialSet) -> tuple[float, float]:
-    """Slope and bias by logistic regression. The evidence counts as so many kin pairs, not so many trials."""
+    """Slope and bias by logistic regression. The evidence counts as so many families, not so many trials."""
     mean, deviation = scores.mean(), scores.std() + 1e-12
     standard, sign = (scores - mean) / deviation, np.where(trials.target, 1.0, -1.0)
-    weights = class_weights(trials.target) * 2 * len(trials.kin_pairs[0])
+    weights = class_weights(trials.target) * 2 * len(np.unique(trials.families[trials.first[trials.target]]))
 
     def cost(line: np.ndarray) -> tuple[float, np.ndarray]:
         margins = sign * (line[0] * standard + line[1])

@@ -59,8 +59,6 @@ def split(run: Context, data: Path, out: Path) -> None:
     write_splits(splits, out)
     for name, trials in splits.items():
         note(f"{name}: {trials.corpus.summary()}; {len(trials.target):,} trials")
-    if run.asked.conversion.method != "none" and (
-        obstacle := obstacle_to_conversion(splits["train"].corpus, run.asked)
-    ):
+    if len(run.asked.conditions) > 1 and (obstacle := obstacle_to_conversion(splits["train"].corpus, run.asked)):
         write_lines(NO_CONVERSION, [obstacle])
         note(f"running without conversion: {obstacle}")

@@ -86,8 +86,6 @@ def export(run: Context, backends: Path, report: Path, out: Path) -> None:
 def show(run: Context, report: Path, model: Path) -> None:
     results = read_json(report / "results.json")
     table = markdown_table([row[:CONSOLE_COLUMNS] for row in main_table(results)])
-    places = [
-        f"Report: {report.absolute() / 'report.html'} (and RESULTS.md, results.json)",
-        f"Model:  {model.absolute()}",
-    ]
+    places = [f"Report: {report.absolute() / 'report.html'} (and RESULTS.md, results.json)"]
+    places += [f"Model:  {model.absolute()}"] * bool(run.settings.features)
     print("", *table, "", *findings(results), *filter(None, [results["notice"]]), *places, sep="\n")

@@ -52,7 +52,9 @@ def choose(run: Context, folder: Path, out: Path) -> None:
     for system in systems:
         llrs = system.score_trials(of_set(vectors, "dev"), dev.first, dev.second).mean(axis=0)
         on_dev[system.name] = measure(llrs, dev.target, system.thresholds.mean())
-    best = min((s for s in systems if _exportable(s, settings)), key=lambda system: on_dev[system.name]["cllr"])
+    best = min(
+        [s for s in systems if _exportable(s, settings)] or systems, key=lambda system: on_dev[system.name]["cllr"]
+    )
     if same_person := train_same_person(list(best.scorers), splits["train"], dev, vectors):
         same_person.save(out / "same_person")
     note(f"{len(systems)} systems; the best on dev is {best.name}")
