@@ -14,6 +14,7 @@ from akv.conversion.mel import MelSpec, speech_frames
 from akv.conversion.networks import Generator, LinearWarp
 from akv.conversion.pitch import median_log_pitch
 from akv.conversion.warp import Voices, fit_warp
+from akv.conversion.winograd import Conv5x5
 from akv.errors import AkvError
 from akv.evaluation.conversion_check import stop_if_erased
 from akv.settings import load_settings
@@ -47,6 +48,14 @@ def test_the_fast_layers_compute_what_stock_ones_do_and_repeatably():
     generator, mel = CPU.place(Generator(8)), torch.randn(2, 1, 80, 36)
     torch.testing.assert_close(generator(mel), stock_layers(generator)(mel), atol=1e-4, rtol=1e-3)
     torch.testing.assert_close(generator(mel[:1]), generator(mel)[:1], atol=1e-4, rtol=1e-3)
+
+
+def test_winograd_gives_the_plain_convolution_and_its_gradients():
+    layer, features = CPU.place(Conv5x5(64, 24)), torch.randn(2, 64, 20, 7, requires_grad=True)
+    outputs = layer(features), torch.nn.Conv2d.forward(layer, features)
+    ours, plain = ((out, *torch.autograd.grad(out.square().mean(), (features, layer.weight))) for out in outputs)
+    assert not torch.equal(*outputs)
+    assert all((a - b).norm() < 1e-5 * b.norm() for a, b in zip(ours, plain))
 
 
 def test_the_training_step_is_the_papers_loss():

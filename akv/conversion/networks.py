@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from akv.conversion.mel import BANDS
+from akv.conversion.winograd import Conv5x5
 from akv.settings import Gan
 
 RESIDUAL_BLOCKS = 6
@@ -15,6 +16,8 @@ Kernel = tuple[int, int]
 
 def _conv(inputs: int, outputs: int, kernel: Kernel, stride: int = 1) -> nn.Conv2d:
     """1-D layers are 2-D with one band, so that the whole network can stay channels-last."""
+    if kernel == (5, 5) and stride == 1:
+        return Conv5x5(inputs, outputs)
     return nn.Conv2d(inputs, outputs, kernel, stride, (kernel[0] // 2, kernel[1] // 2))
 
 

@@ -49,18 +49,22 @@ def describe_conversion(name: str, check: Results) -> str:
     return f"Conversion of {name} ({check['people']} unseen people): judged in the target {judged}, speaker EER {eer}."
 
 
+def _describe_control(title: str, control: Results | None) -> str:
+    if control is None:
+        return f"Control, {title}: too few people."
+    warning = " ABOVE CHANCE: these trials can be partly solved without hearing kinship."
+    return f"Control, {title}: accuracy {with_interval(control, 'accuracy')} %." + warning * (
+        control["accuracy_interval"][0] > 0.5
+    )
+
+
 def findings(results: Results) -> list[str]:
     best = next(system for system in results["systems"] if system["name"] == results["best"])
     lines = [
         f"Best on dev (*): {best['name']}. On test ({best['families']} families, {best['trials']:,} trials): "
         f"accuracy {with_interval(best, 'accuracy')} %, EER {with_interval(best, 'eer')} %."
     ]
-    for key, title in CONTROLS.items():
-        control = results["controls"][key]
-        lines.append(
-            f"Control, {title}: "
-            + (f"accuracy {with_interval(control, 'accuracy')} %." if control else "too few people.")
-        )
+    lines += [_describe_control(title, results["controls"][key]) for key, title in CONTROLS.items()]
     lines += [describe_conversion(name, check) for name, check in results["conversion"].items()]
     if results["no_conversion"]:
         lines.append(f"No audio was converted: {results['no_conversion']}.")
