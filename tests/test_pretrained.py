@@ -86,6 +86,14 @@ def test_hifigan_is_exact_and_aligned_in_both_formats_and_after_export(tmp_path,
         assert vocoder.spec.rate == (16000 if speechbrain else 22050)
 
 
+def test_hifigan_saved_by_newer_pytorch_loads_alike(tmp_path):
+    state, expected = write_hifigan(tmp_path / "v", speechbrain=True), read_checkpoint(str(tmp_path / "v")).weights
+    for old, new in (("weight_g", "original0"), ("weight_v", "original1")):
+        state = {name.replace(old, f"parametrizations.weight.{new}"): tensor for name, tensor in state.items()}
+    torch.save(state, tmp_path / "v/generator.ckpt")
+    torch.testing.assert_close(read_checkpoint(str(tmp_path / "v")).weights, expected)
+
+
 @pytest.mark.parametrize("fault", ["missing", "shape", "plain tensors"])
 def test_a_faulty_hifigan_is_an_error(tmp_path, fault):
     class Payload:

@@ -42,6 +42,12 @@ class Checkpoint:
 
 def _fold(state: dict[str, Any], where: Path) -> dict[str, "Tensor"]:
     """Fold weight normalisation into plain weights, and rename."""
+    # Newer PyTorch saves the same two tensors under other names.
+    for new, old in (
+        ("parametrizations.weight.original0", "weight_g"),
+        ("parametrizations.weight.original1", "weight_v"),
+    ):
+        state = {name.replace(new, old): tensor for name, tensor in state.items()}
     weights = {}
     for name, tensor in state.items():
         if not hasattr(tensor, "shape"):

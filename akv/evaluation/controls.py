@@ -16,7 +16,7 @@ from akv.settings import BackendName, Settings
 MOST_TRAINING_TRIALS = 200_000
 
 
-def _labels(trials: TrialSet, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+def _labels(trials: TrialSet, rows: np.ndarray) -> np.ndarray:
     first, second = trials.first[rows], trials.second[rows]
     ages, female = trials.ages, trials.female
     columns = [ages[first], ages[second], ages[first] - ages[second], np.abs(ages[first] - ages[second])]
@@ -32,10 +32,15 @@ def labels_only(splits: Splits, evaluator: Evaluator, seed: int) -> dict[str, An
     classifier = HistGradientBoostingClassifier(
         max_iter=50, max_depth=4, early_stopping=False, class_weight="balanced", random_state=seed
     ).fit(_labels(train, rows), train.target[rows])
-    threshold = best_threshold(classifier.decision_function(_labels(dev)), dev.target)
-    return evaluator.evaluate(
-        classifier.decision_function(_labels(splits["test"]))[None], np.array([threshold])
-    ).summary
+
+    def score(trials: TrialSet) -> np.ndarray:
+        # Trials with the same ages and sexes are scored once.
+        kinds = np.unique(np.nan_to_num([trials.ages, trials.female], nan=-1), axis=1, return_inverse=True)[1]
+        codes = kinds[trials.first] * len(kinds) + kinds[trials.second]
+        _, distinct, inverse = np.unique(codes, return_index=True, return_inverse=True)
+        return classifier.decision_function(_labels(trials, distinct))[inverse]
+
+    return evaluator.evaluate(score(splits["test"])[None], np.array([best_threshold(score(dev), dev.target)])).summary
 
 
 def shuffled_families(
