@@ -222,6 +222,14 @@ def test_m7s_layout_loads_from_a_url_with_its_own_mfccs_and_output(tmp_path, mon
         import_xvector(str(nnet.rename(tmp_path / "unknown")), tmp_path / "other")
 
 
+def test_a_models_conf_cannot_run_a_command(tmp_path):
+    write_nnet3(trained_looking_tdnn(), tmp_path / "model")
+    (tmp_path / "model/vad.conf").write_text("")
+    options = ["--num-ceps=30", "--num-mel-bins=30", "--vtln-map=ark:touch ran |", "--write-utt2dur=ark:| touch ran"]
+    (tmp_path / "model/mfcc.conf").write_text("\n".join(options) + "\n")
+    assert xvector_of_a_voice("model", tmp_path).shape == (512,) and not (tmp_path / "ran").exists()
+
+
 def test_real_m7(tmp_path):
     import_xvector(real("xvector"), tmp_path / "model")
     vector = xvector_of_a_voice("model", tmp_path)

@@ -33,6 +33,7 @@ def load_backbone(source: str, layers: int) -> nn.Module:
             weights.parent,
             num_hidden_layers=layers,
             dtype=torch.float32,
+            attn_implementation="sdpa",  # a config could otherwise name a kernel to download and run
             output_loading_info=True,
             ignore_mismatched_sizes=True,
         )

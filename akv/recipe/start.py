@@ -16,6 +16,7 @@ from akv.corpus.datadir import COMPLETE, read_corpus
 from akv.errors import AkvError, raise_if_any
 from akv.files import read_json, read_text, write_lines
 from akv.kaldi import kaldi_path
+from akv.protocol.split import split_corpus
 from akv.recipe import outside
 from akv.recipe.launch import cores
 from akv.recipe.plan import plan
@@ -124,6 +125,8 @@ def start(options: Options) -> NoReturn:
     conf = options.conf or (None if data else str(recipe / "egs" / "demo" / "conf.yaml"))
     settings = load_settings(conf, options.overrides, recipe)
     corpus = read_corpus(data, COMPLETE) if data else Corpus({}, origin="simulated")
+    if data and options.stop_stage > 0 and not settings.split.folder:
+        split_corpus(corpus, settings.split.ratios, settings.split.seed)  # too few families: say so before decoding
     work = (options.work or Path("work", data.resolve().name if data else "demo")).resolve()
     if set("|\n") & set(str(work)):
         raise AkvError(f"{work}: Kaldi cannot read a path that holds '|' or a line break; choose another --work")
