@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 
 from akv.protocol.trials import TrialSet
@@ -102,13 +101,23 @@ def _shrunk(covariance: np.ndarray, share: float) -> np.ndarray:
     return (1 - share) * covariance + share * sphere
 
 
+def _whitener(covariance: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(np.linalg.cholesky(covariance)).T
+
+
+def _diagonalise(covariance: np.ndarray, whitener: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The generalised eigenproblem. SciPy's solver brings a second BLAS, whose threads would starve NumPy's."""
+    values, vectors = np.linalg.eigh(whitener.T @ covariance @ whitener)
+    return values, whitener @ vectors
+
+
 def _discriminants(sample: _Sample, shrinkages: Sequence[float]) -> Iterator[np.ndarray]:
     """For each shrinkage, the axes in order of how much of their variance tells people apart."""
     residuals, nuisance = sample.without_covariates(sample.vectors)
     means, people, recording = sample.scatter(residuals)
     for share in shrinkages:
         total = _shrunk(people + recording, share) + NUISANCE_WEIGHT * nuisance
-        yield scipy.linalg.eigh(people, total, driver="gvd")[1][:, ::-1][:, : max(len(means) - 1, 1)]
+        yield _diagonalise(people, _whitener(total))[1][:, ::-1][:, : max(len(means) - 1, 1)]
 
 
 def _models(
@@ -119,13 +128,13 @@ def _models(
     means, people, recording = sample.scatter(sample.without_covariates(points)[0])
     share = min(len(people) / (len(means) + len(people)), 0.5)
     people, recording = _shrunk(people, share), _shrunk(recording, share)
-    total = _shrunk(people + recording, 0.01)
+    whitener = _whitener(_shrunk(people + recording, 0.01))
     between_kin = means[sample.pairs[:, 0]].T @ means[sample.pairs[:, 1]] / max(len(sample.pairs), 1)
     between_kin = (between_kin + between_kin.T) / 2
     heritability = np.clip(np.trace(between_kin) / np.trace(people), 0.05, 1)
     for trust in trusts:
         shared = people if trust is None else trust * between_kin + (1 - trust) * heritability * people
-        values, rotation = scipy.linalg.eigh(shared, total)
+        values, rotation = _diagonalise(shared, whitener)
         values = values.clip(0, MAX_SHARED)
         noise = np.minimum(((recording @ rotation) * rotation).sum(axis=0), MAX_SHARED * (1 - values))
         yield replace(
