@@ -1,6 +1,5 @@
 # The paper (Sun et al., arXiv 2410.11120) to the letter, with one exception: the split is by family, as always.
 # Where the paper is silent this follows CycleGAN-VC3 and the authors' code; see docs/stages.md.
-precision: fp32
 trials:
   per_pair: null
   age_tolerance: null

@@ -23,6 +23,7 @@ from akv.corpus.audio import RATE
 from akv.features.kaldi_jobs import run_job, run_kaldi
 from akv.features.wav2vec import Wav2vec
 from akv.files import write_json
+from akv.frozen import freeze
 from akv.recipe.launch import cores
 from akv.scoring.triplet import train_networks
 from akv.settings import load_settings
@@ -49,7 +50,9 @@ def _each(network: torch.nn.Module, inputs: list[np.ndarray], compute: Compute) 
 def convert(compute: Compute, scratch: Path) -> Contest:
     generator, mels = Generator(PAPER.gan.width).eval(), _mels()
     stock = stock_layers(generator).to(compute.device)
-    converter = MelConverter(compute.place(generator), np.zeros(BANDS, np.float32), np.ones(BANDS, np.float32), compute)
+    converter = MelConverter(
+        freeze(generator, compute), np.zeros(BANDS, np.float32), np.ones(BANDS, np.float32), compute
+    )
     return Contest(
         "9 s in 3 clips",
         lambda: _each(stock, [mel.T.copy()[None, None] for mel in mels], compute),
@@ -132,7 +135,7 @@ def ivector(compute: Compute, scratch: Path) -> Contest:
 def triplet(compute: Compute, scratch: Path) -> Contest:
     rng, options = np.random.default_rng(0), PAPER.triplet.model_copy(update={"epochs": 1})
     inputs, triplets = rng.standard_normal((5000, 1024), np.float32), rng.integers(5000, size=(3, TRIPLETS))
-    seeds, table = range(options.seeds), torch.from_numpy(inputs)
+    seeds, table, dtype = range(options.seeds), torch.from_numpy(inputs), Compute.choose("cpu").dtype
 
     def plain() -> list[np.ndarray]:
         orders = (torch.from_numpy(triplets[:, np.random.default_rng(seed).permutation(TRIPLETS)]) for seed in seeds)
@@ -142,7 +145,7 @@ def triplet(compute: Compute, scratch: Path) -> Contest:
         return [network(table[:100]).detach().numpy() for network in networks]
 
     def ours() -> list[np.ndarray]:
-        hidden, bias, output = train_networks(inputs, triplets, options, False, seeds).folded()
+        hidden, bias, output = train_networks(inputs, triplets, options, False, seeds, dtype).folded()
         return list(np.maximum(inputs[:100] @ hidden + bias, 0) @ output)
 
     return Contest(f"5 seeds of {TRIPLETS:,} triplets", plain, ours)

@@ -12,6 +12,7 @@ from akv.conversion.domains import domain_of, trained_sources
 from akv.conversion.networks import TIME_STRIDE, make_generator
 from akv.conversion.vocoder import load_vocoder
 from akv.corpus.audio import RATE, quantise, resample
+from akv.frozen import freeze
 from akv.pretrained import load_exactly
 from akv.settings import Settings
 from akv.tensors import read_tensors, under, write_tensors
@@ -38,7 +39,7 @@ class MelConverter:
         arrays = read_tensors(path)
         network = make_generator(settings.conversion.method, settings.gan)
         load_exactly(network, {name: torch.from_numpy(w) for name, w in under("network.", arrays).items()}, path)
-        return cls(compute.place(network.eval()), arrays["mean"], arrays["deviation"], compute)
+        return cls(freeze(network, compute), arrays["mean"], arrays["deviation"], compute)
 
     @torch.inference_mode()
     def _window(self, mel: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from akv.errors import AkvError, raise_if_any
 from akv.features.pauses import without_pauses
 from akv.features.wav2vec_files import WEIGHT_FILES, count_layers, read_config
 from akv.files import read_json
+from akv.frozen import freeze
 from akv.pretrained import load_exactly, model_file, read_weights
 
 WINDOW_SECONDS = 30  # attention is quadratic, so longer clips are averaged over equal windows
@@ -52,10 +53,7 @@ class Wav2vec:
         self.normalise = read_json(model_file(source, "preprocessor_config.json")).get("do_normalize", True)
         model = load_backbone(source, layer)
         use_channels_last(model, compute.dtype)
-        self.model: Any = model.to(compute.device).requires_grad_(False)
-        for module in self.model.modules():
-            if isinstance(module, nn.Linear):
-                module.to(compute.dtype)
+        self.model: Any = freeze(model, compute)
 
     def _states(self, window: Tensor) -> Iterator[Tensor]:
         """What the model would give if it ended at layer 0, 1, 2 and so on."""

@@ -67,7 +67,7 @@ def plan(settings: Settings, outside: Mapping[str, str | None], simulate: bool) 
 
     folders = [f"exp/{feature}/{condition}" for feature in features for condition in conditions]
     embeddings = [f"{folder}/{name}" for folder in folders for name in ("embeddings.scp", "excluded")]
-    keys = ("seed", "audio.max_excluded", "embeddings", "backends", "fusion", "triplet")
+    keys = ("seed", "precision", "audio.max_excluded", "embeddings", "backends", "fusion", "triplet")
     scored = [*SPLITS, "data/splits/no_conversion", *embeddings]
     yield unit("exp/backend", 9, keys, scored)
     everything = tuple(name for name in values if not name.startswith("demo."))

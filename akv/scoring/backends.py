@@ -19,4 +19,4 @@ def fit_backend(name: BackendName, train: TrialSet, vectors: np.ndarray, setting
         case "triplet" | "triplet-baseline":
             from akv.scoring.triplet import fit_triplet
 
-            return fit_triplet(train, vectors, settings.triplet, name == "triplet", settings.seed)
+            return fit_triplet(train, vectors, settings, name == "triplet")

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from akv import settings
+from akv.compute import Compute
 from akv.progress import progress
 from akv.protocol.trials import TrialSet
 from akv.scoring.scorer import Scorer, TripletScorer
@@ -32,7 +33,7 @@ class Networks:
     """Linear, batch norm, ReLU, (dropout,) linear: one for each seed, along the first axis of every tensor.
 
     The layers' biases are left out. Batch norm cancels the first, and distances cancel the second.
-    Gradients are written out, so that each large one goes straight into its momentum buffer.
+    Gradients are written out, as autograd would cost more than these small products do.
     """
 
     def __init__(self, inputs: int, seeds: Sequence[int], options: settings.Triplet):
@@ -58,9 +59,12 @@ class Networks:
         return (torch.stack([pull - push, -pull, push], dim=1) + penalty).flatten(1, 2)
 
     def step(self, inputs: Tensor, dropout: Tensor | None) -> None:
-        """`inputs` is seeds × (anchors, then positives, then negatives) × features."""
+        """`inputs` is seeds × (anchors, then positives, then negatives) × features.
+
+        Its type is that of the first layer's two products, which are most of the work. All else is fp32.
+        """
         rows, momentum = inputs.shape[1], self.options.momentum
-        centred = inputs @ self.hidden
+        centred = (inputs @ self.hidden.to(inputs.dtype)).float()
         mean = centred.mean(dim=1, keepdim=True)
         variance = centred.sub_(mean).square().mean(dim=1, keepdim=True)
         self.mean.lerp_(mean, NORM_MOMENTUM)
@@ -76,7 +80,7 @@ class Networks:
         to_hidden = (
             to_norm.sub_(to_shift / rows).addcmul_(normalised, to_gain, value=-1 / rows).mul_(self.gain * inverse)
         )
-        self.velocities[0].baddbmm_(inputs.mT, to_hidden, beta=momentum)
+        self.velocities[0].mul_(momentum).add_(inputs.mT @ to_hidden.to(inputs.dtype))
         self.velocities[1].mul_(momentum).add_(to_gain)
         self.velocities[2].mul_(momentum).add_(to_shift)
         self.velocities[3].baddbmm_(active.mT, to_outputs, beta=momentum)
@@ -90,9 +94,14 @@ class Networks:
 
 @torch.inference_mode()
 def train_networks(
-    inputs: np.ndarray, triplets: np.ndarray, options: settings.Triplet, dropout: bool, seeds: Sequence[int]
+    inputs: np.ndarray,
+    triplets: np.ndarray,
+    options: settings.Triplet,
+    dropout: bool,
+    seeds: Sequence[int],
+    dtype: torch.dtype,
 ) -> Networks:
-    networks, table = Networks(inputs.shape[1], seeds, options), torch.from_numpy(inputs)
+    networks, table = Networks(inputs.shape[1], seeds, options), torch.from_numpy(inputs).to(dtype)
     rngs = [np.random.default_rng(seed) for seed in seeds]
     # Drawing each row's mask from a table costs far less than drawing each unit's.
     masks = torch.from_numpy(np.random.default_rng(0).choice(np.array([0, 2], np.float32), (DROPOUT_MASKS, HIDDEN)))
@@ -106,9 +115,10 @@ def train_networks(
     return networks
 
 
-def fit_triplet(train: TrialSet, vectors: np.ndarray, options: settings.Triplet, dropout: bool, seed: int) -> Scorer:
+def fit_triplet(train: TrialSet, vectors: np.ndarray, chosen: settings.Settings, dropout: bool) -> Scorer:
+    options, seed, dtype = chosen.triplet, chosen.seed, Compute.choose("cpu", chosen.precision).dtype
     mean, scale = Scorer.standardisation(vectors)
     inputs = (vectors - mean.astype(np.float32)) / scale.astype(np.float32)
     seeds = [seed * options.seeds + run for run in range(options.seeds)]
-    weights = train_networks(inputs, make_triplets(train, seed), options, dropout, seeds).folded()
+    weights = train_networks(inputs, make_triplets(train, seed), options, dropout, seeds, dtype).folded()
     return TripletScorer(mean, scale, *(np.expand_dims(w, 0 if options.average == "scores" else 1) for w in weights))

@@ -1,0 +1,33 @@
+"""Prepare a network's weights once for inference, instead of casting and rearranging them for every clip."""
+
+import torch
+from torch import Tensor, nn
+
+from akv.compute import Compute
+
+TYPICAL_ROWS = 150  # only a hint for the layout: any number of rows works
+
+
+class _PackedLinear(nn.Module):
+    """oneDNN's kernel, as torch.compile calls it. On AMD processors it is also far faster than MKL's in fp32."""
+
+    def __init__(self, linear: nn.Linear):
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight, TYPICAL_ROWS)
+        self.bias = linear.bias
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(rows.to(self.packed.dtype), self.packed, self.bias, "none", [], "")
+
+
+def freeze(network: nn.Module, compute: Compute) -> nn.Module:
+    """Run the result under `compute.autocast()`. It can be neither trained nor saved."""
+    onednn = compute.device.type == "cpu" and torch.backends.mkldnn.is_available()
+    packs = onednn and (not compute.bf16 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    for parent in list(compute.place(network).eval().requires_grad_(False).modules()):
+        for name, layer in parent.named_children():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                layer.to(compute.dtype)
+            if isinstance(layer, nn.Linear) and packs:
+                setattr(parent, name, _PackedLinear(layer))
+    return network
