@@ -6,6 +6,7 @@ gan:
   steps: 300
   generator_rate: 5.0e-4
   discriminator_rate: 5.0e-4
+  cycle_weight: 1.5
   averaging: 0.97
 vocoder:
   model: griffin-lim

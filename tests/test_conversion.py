@@ -134,9 +134,8 @@ def test_the_warp_finds_a_known_difference_and_removes_it():
     def group(pitch, tract):
         clips = [voice(1, pitch, tract, seed) for seed in range(8)]
         mels = [SPEC.analyse(clip) for clip in clips]
-        return Voices(
-            np.concatenate([mel[speech_frames(mel)] for mel in mels]), np.mean([median_log_pitch(c) for c in clips])
-        )
+        spectrum = np.concatenate([mel[speech_frames(mel)] for mel in mels]).mean(axis=0)
+        return Voices(spectrum, np.mean([median_log_pitch(c) for c in clips]))
 
     source, target = group(250, 1.2), group(175, 1.0)
     warp = fit_warp([(source, target)], SPEC)

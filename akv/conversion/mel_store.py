@@ -17,7 +17,7 @@ from akv.files import read_json, write_json
 from akv.progress import progress
 from akv.settings import Settings
 
-SAMPLED_CLIPS, SAMPLED_FRAMES = 400, 2000
+SAMPLED_CLIPS = 2000
 MIN_DEVIATION = 0.1  # a band that is always empty, as above 4 kHz on the telephone, must not be blown up
 
 
@@ -61,14 +61,11 @@ class MelStore:
         self.mean, self.deviation = stats["mean"], stats["deviation"]
 
     def voices(self, utterances: Sequence[str], rng: np.random.Generator) -> Voices:
-        chosen = rng.permutation(utterances)[:SAMPLED_CLIPS].tolist()
-        frames = []
-        for utterance in chosen:
-            mel = self.entries[utterance].load()
-            frames.append(rng.choice(mel[speech_frames(mel)], SAMPLED_FRAMES // len(chosen)))
+        mels = (self.entries[utterance].load() for utterance in rng.permutation(utterances)[:SAMPLED_CLIPS].tolist())
+        spectrum = np.mean([mel[speech_frames(mel)].mean(axis=0) for mel in mels], axis=0)
         pitches = np.concatenate([self.log_pitches[utterance] for utterance in utterances])
         voiced = pitches[np.isfinite(pitches)]
-        return Voices(np.concatenate(frames), float(np.median(voiced)) if len(voiced) else np.nan)
+        return Voices(spectrum, float(np.median(voiced)) if len(voiced) else np.nan)
 
     def crop(self, utterance: str, frames: int, on_speech: bool, rng: np.random.Generator) -> np.ndarray:
         """Standardised, bands by frames. A clip shorter than the crop is repeated."""

@@ -8,12 +8,13 @@ import numpy as np
 from akv.conversion.mel import BANDS, MelSpec
 
 ENVELOPE_WIDTH_HZ = 130  # smooths away harmonics up to a child's pitch
-TRACT_FACTORS = np.exp(np.linspace(-0.35, 0.35, 29))
+TRACT_FACTORS = np.exp(np.linspace(-0.35, 0.35, 57))
 FORMANT_BAND_HZ = (900, 5500)  # the upper formants, which depend least on the vowel
 
 
-def _envelope(spec: MelSpec) -> np.ndarray:
-    weights = np.exp(-0.5 * ((spec.centres[:, None] - spec.centres) / ENVELOPE_WIDTH_HZ) ** 2)
+def _envelope(spec: MelSpec, hz: np.ndarray, width_hz: float | np.ndarray = ENVELOPE_WIDTH_HZ) -> np.ndarray:
+    """Reads the smoothed spectrum at each of `hz`."""
+    weights = np.exp(-0.5 * ((hz[:, None] - spec.centres) / width_hz) ** 2)
     return weights / weights.sum(axis=1, keepdims=True)
 
 
@@ -24,9 +25,9 @@ def _stretch(spec: MelSpec, factor: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Voices:
-    """A sample of one group's speech."""
+    """What one group's speech is like on average."""
 
-    frames: np.ndarray
+    spectrum: np.ndarray  # the mean log-mel of speech frames
     log_pitch: float  # NaN if nothing was voiced
 
 
@@ -39,7 +40,7 @@ class Warp:
 
     def affine(self, spec: MelSpec) -> tuple[np.ndarray, np.ndarray]:
         """The matrix and offset to apply to a log-mel as `mel @ matrix + offset`."""
-        envelope = _envelope(spec)
+        envelope = _envelope(spec, spec.centres)
         harmonics = np.eye(BANDS) - envelope
         matrix = (_stretch(spec, self.tract) @ envelope + _stretch(spec, self.pitch) @ harmonics).T
         return matrix, envelope @ (self.target_mean - self.source_mean @ matrix)
@@ -49,19 +50,20 @@ class Warp:
 
 
 def fit_tract(source: np.ndarray, target: np.ndarray, spec: MelSpec) -> float:
-    """The factor at which each group's frames find their best matches in the other."""
-    bands = (spec.centres > FORMANT_BAND_HZ[0]) & (spec.centres < FORMANT_BAND_HZ[1])
-    trend = np.vander(np.arange(bands.sum()), 2)
-    formants = (np.eye(bands.sum()) - trend @ np.linalg.pinv(trend)) @ _envelope(spec)[bands]  # no level or tilt
+    """The factor that best lines up the formants of two long-term spectra."""
+    hz = spec.centres[(spec.centres > FORMANT_BAND_HZ[0]) & (spec.centres < FORMANT_BAND_HZ[1])]
+    # A kernel narrower than the bands' spacing would blur more between bands than on them, and favour some factors.
+    widths = np.hypot(ENVELOPE_WIDTH_HZ, np.gradient(hz))[:, None]
+    trend = np.vander(np.arange(len(hz)), 2)
+    untilted = np.eye(len(hz)) - trend @ np.linalg.pinv(trend)
 
-    def shapes(frames: np.ndarray, factor: float) -> np.ndarray:
-        seen = frames @ (formants @ _stretch(spec, factor)).T.astype(np.float32)
-        return seen / (np.linalg.norm(seen, axis=1, keepdims=True) + 1e-6)
+    def formants(spectrum: np.ndarray, factor: float) -> np.ndarray:
+        shape = untilted @ _envelope(spec, hz / factor, widths / factor) @ spectrum
+        return shape / (np.linalg.norm(shape) + 1e-6)
 
     def agreement(factor: float) -> float:
-        # Each side moves half way, so that the blur of interpolation favours neither.
-        cosines = shapes(source, factor**0.5) @ shapes(target, factor**-0.5).T
-        return float(cosines.max(axis=0).mean() + cosines.max(axis=1).mean())
+        # Each side moves half way, so that the estimate is the same in both directions.
+        return float(formants(source, factor**0.5) @ formants(target, factor**-0.5))
 
     return float(max(TRACT_FACTORS, key=agreement))
 
@@ -69,8 +71,8 @@ def fit_tract(source: np.ndarray, target: np.ndarray, spec: MelSpec) -> float:
 def fit_warp(groups: Sequence[tuple[Voices, Voices]], spec: MelSpec) -> Warp:
     """The mean over (source, target) groups, one for each sex, so that the mix of sexes is not taken for age."""
     return Warp(
-        tract=float(np.exp(np.mean([np.log(fit_tract(a.frames, b.frames, spec)) for a, b in groups]))),
+        tract=float(np.exp(np.mean([np.log(fit_tract(a.spectrum, b.spectrum, spec)) for a, b in groups]))),
         pitch=float(np.exp(np.mean(np.nan_to_num([b.log_pitch - a.log_pitch for a, b in groups])))),
-        source_mean=np.mean([source.frames.mean(axis=0) for source, _ in groups], axis=0),
-        target_mean=np.mean([target.frames.mean(axis=0) for _, target in groups], axis=0),
+        source_mean=np.mean([source.spectrum for source, _ in groups], axis=0),
+        target_mean=np.mean([target.spectrum for _, target in groups], axis=0),
     )
