@@ -6,4 +6,5 @@ arguments 2 "$@"
 dev=$1 out=$2
 require "$dev/wav.scp" "$dev/trials"
 
+keep_few_kernels
 launch --gpu "$gpu" 1 "$out/log/choose" akv step features.choose_layer "$dev" "$out"

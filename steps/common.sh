@@ -39,6 +39,9 @@ deal() {
 # of_set DATA TABLE: the lines of the table whose clips are in that data directory.
 of_set() { awk 'NR == FNR { wanted[$1]; next } $1 in wanted' "$1/utt2spk" "$2"; }
 
+# oneDNN keeps kernels for every length that it meets, gigabytes of them. Clips come by length, so a few suffice.
+keep_few_kernels() { export ONEDNN_PRIMITIVE_CACHE_CAPACITY=192; }
+
 # launch [--gpu N] COUNT LOG COMMAND...: run COUNT jobs, which share the threads. JOB is each one's number.
 launch() {
   local options=()

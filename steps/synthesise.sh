@@ -8,6 +8,7 @@ require "$data/wav.scp"
 
 work=(conversion.convert "$converters")
 if [[ $converters == none ]]; then work=(conversion.resynthesise); fi
+keep_few_kernels
 jobs=$(job_count "$torch_nj" "$data/wav.scp")
 launch --gpu "$gpu" "$jobs" "$out/log/synthesise" akv step "${work[@]}" "$data" "$out" JOB "$jobs"
 launch 1 "$out/log/gather" akv step conversion.gather_audio "$data" "$out"

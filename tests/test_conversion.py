@@ -6,7 +6,7 @@ from transformers.audio_utils import mel_filter_bank
 
 from akv.bench.plain import PlainCycleGan, stock_layers
 from akv.compute import Compute
-from akv.conversion.converter import Converter, MelConverter
+from akv.conversion.converter import Converter, MelConverter, freeze_generator
 from akv.conversion.fit import collapse
 from akv.conversion.gan import CycleGan
 from akv.conversion.griffin_lim import BLOCK_FRAMES, GriffinLim
@@ -56,6 +56,14 @@ def test_winograd_gives_the_plain_convolution_and_its_gradients():
     ours, plain = ((out, *torch.autograd.grad(out.square().mean(), (features, layer.weight))) for out in outputs)
     assert not torch.equal(*outputs)
     assert all((a - b).norm() < 1e-5 * b.norm() for a, b in zip(ours, plain))
+
+
+def test_the_frozen_bf16_generator_agrees_with_the_plain_one():
+    torch.manual_seed(0)
+    generator, mel, bf16 = Generator(64).eval(), SPEC.analyse(voice(0.5)), Compute.choose("cpu", "bf16")
+    plain = wrap(stock_layers(generator)).convert(mel)
+    fast = wrap(freeze_generator(generator, bf16), bf16).convert(mel)
+    assert 0.999 < np.corrcoef(plain.ravel(), fast.ravel())[0, 1] < 1
 
 
 def test_the_training_step_is_the_papers_loss():

@@ -13,7 +13,7 @@ from akv.archives import read_ark, write_ark
 from akv.bench.plain import PlainCycleGan, stock_layers, train_one_triplet_network
 from akv.bench.runner import Contest
 from akv.compute import Compute
-from akv.conversion.converter import MelConverter
+from akv.conversion.converter import MelConverter, freeze_generator
 from akv.conversion.gan import CycleGan
 from akv.conversion.hifigan import HifiGan, build_network
 from akv.conversion.hifigan_formats import V1_LAYOUT, Checkpoint
@@ -23,7 +23,6 @@ from akv.corpus.audio import RATE
 from akv.features.kaldi_jobs import run_job, run_kaldi
 from akv.features.wav2vec import Wav2vec
 from akv.files import write_json
-from akv.frozen import freeze
 from akv.recipe.launch import cores
 from akv.scoring.triplet import train_networks
 from akv.settings import load_settings
@@ -51,7 +50,7 @@ def convert(compute: Compute, scratch: Path) -> Contest:
     generator, mels = Generator(PAPER.gan.width).eval(), _mels()
     stock = stock_layers(generator).to(compute.device)
     converter = MelConverter(
-        freeze(generator, compute), np.zeros(BANDS, np.float32), np.ones(BANDS, np.float32), compute
+        freeze_generator(generator, compute), np.zeros(BANDS, np.float32), np.ones(BANDS, np.float32), compute
     )
     return Contest(
         "9 s in 3 clips",

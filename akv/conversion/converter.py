@@ -11,6 +11,7 @@ from akv.compute import Compute
 from akv.conversion.domains import domain_of, trained_sources
 from akv.conversion.networks import TIME_STRIDE, make_generator
 from akv.conversion.vocoder import load_vocoder
+from akv.conversion.winograd import Conv5x5
 from akv.corpus.audio import RATE, quantise, resample
 from akv.frozen import freeze
 from akv.pretrained import load_exactly
@@ -19,6 +20,13 @@ from akv.tensors import read_tensors, under, write_tensors
 
 WINDOW_FRAMES, FADE_FRAMES = 512, 64
 MIN_FRAMES = 16
+
+
+def freeze_generator(network: torch.nn.Module, compute: Compute) -> torch.nn.Module:
+    for layer in network.modules():
+        if isinstance(layer, Conv5x5) and compute.device.type == "cpu":
+            layer.fix_kernels(compute.dtype)
+    return freeze(network, compute)
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class MelConverter:
         arrays = read_tensors(path)
         network = make_generator(settings.conversion.method, settings.gan)
         load_exactly(network, {name: torch.from_numpy(w) for name, w in under("network.", arrays).items()}, path)
-        return cls(freeze(network, compute), arrays["mean"], arrays["deviation"], compute)
+        return cls(freeze_generator(network, compute), arrays["mean"], arrays["deviation"], compute)
 
     @torch.inference_mode()
     def _window(self, mel: np.ndarray) -> np.ndarray:

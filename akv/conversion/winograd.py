@@ -1,6 +1,6 @@
 """A 5×5 convolution with 2.5 times fewer multiplications, by Winograd's F(4, 5) along the frequency axis.
 
-Wide 5×5 layers are nearly all of the generator's work, and in fp32 on a CPU the stock kernel already runs at the
+Wide 5×5 layers are nearly all of the generator's work, and on a CPU the stock kernel already runs at the
 processor's limit.
 """
 
@@ -20,25 +20,41 @@ def _evaluation(terms: int) -> np.ndarray:
     return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
 
 
-_FROM_INPUT, _FROM_KERNEL, _TO_OUTPUT = (
-    torch.tensor(matrix, dtype=torch.float32, device="cpu")
-    for matrix in (np.linalg.inv(_evaluation(TILE)).T, _evaluation(TAPS), _evaluation(OUTPUTS).T)
-)
+def _transforms() -> list[Tensor]:
+    """For inputs, kernels and outputs. Awkward fractions move to the kernels', so the other two are exact in bf16."""
+    inputs = np.linalg.inv(_evaluation(TILE)).T
+    scales = np.array([row[np.abs(row) > 1e-9][-1:] for row in inputs])
+    matrices = (inputs / scales, _evaluation(TAPS) * scales, _evaluation(OUTPUTS).T)
+    return [torch.tensor(matrix, dtype=torch.float32, device="cpu") for matrix in matrices]
+
+
+_FROM_INPUT, _FROM_KERNEL, _TO_OUTPUT = _transforms()
 
 
 class Conv5x5(nn.Conv2d):
+    bias: nn.Parameter
+    fixed_kernels: Tensor | None = None
+
     def __init__(self, inputs: int, outputs: int):
         super().__init__(inputs, outputs, TAPS, padding=TAPS // 2)
 
+    def _kernels(self) -> Tensor:
+        taps = self.weight.permute(2, 0, 3, 1).reshape(TAPS, -1)
+        return (_FROM_KERNEL @ taps).view(TILE, -1, 1, TAPS, self.in_channels).permute(0, 1, 4, 2, 3)
+
+    def fix_kernels(self, dtype: torch.dtype) -> None:
+        """For inference. Only then does it pay in bf16 too."""
+        self.fixed_kernels = self._kernels().detach().to(dtype)
+
     def forward(self, features: Tensor) -> Tensor:
         batch, channels, bands, frames = features.shape
-        if channels < MIN_CHANNELS or bands % OUTPUTS or not features.is_cpu or torch.is_autocast_enabled("cpu"):
+        pays = channels >= MIN_CHANNELS and (self.fixed_kernels is not None or not torch.is_autocast_enabled("cpu"))
+        if not pays or bands % OUTPUTS or not features.is_cpu:
             return super().forward(features)
-        rows = F.pad(features.permute(0, 2, 3, 1).reshape(batch, bands, -1), (0, 0, TAPS // 2, TAPS // 2))
-        tiles = rows.unfold(1, TILE, OUTPUTS).permute(3, 0, 1, 2).reshape(TILE, -1)
-        inputs = (_FROM_INPUT @ tiles).view(TILE, 1, -1, frames, channels).permute(0, 1, 4, 2, 3)
-        taps = self.weight.permute(2, 0, 3, 1).reshape(TAPS, -1)
-        kernels = (_FROM_KERNEL @ taps).view(TILE, -1, 1, TAPS, channels).permute(0, 1, 4, 2, 3)
+        kernels = self._kernels() if self.fixed_kernels is None else self.fixed_kernels
+        rows = features.to(kernels.dtype).permute(0, 2, 3, 1).reshape(batch, bands, -1)
+        tiles = _FROM_INPUT @ F.pad(rows, (0, 0, TAPS // 2, TAPS // 2)).unfold(1, TILE, OUTPUTS).mT
+        inputs = (tile.reshape(1, -1, frames, channels).permute(0, 3, 1, 2) for tile in tiles.unbind(2))
         products = [
             F.conv2d(x, kernel, padding=(0, TAPS // 2)).permute(0, 2, 3, 1) for x, kernel in zip(inputs, kernels)
         ]

@@ -55,11 +55,20 @@ class Wav2vec:
         use_channels_last(model, compute.dtype)
         self.model: Any = freeze(model, compute)
 
+    def _whole_frames(self, window: Tensor) -> Tensor:
+        """Drop the last samples if no frame reads them, so that lengths recur and their kernels are reused."""
+        config, length = self.model.config, int(self.model._get_feat_extract_output_lengths(len(window)))
+        for kernel, stride in zip(config.conv_kernel[::-1], config.conv_stride[::-1]):
+            length = (length - 1) * stride + kernel
+        return window[:length] if config.feat_extract_norm == "layer" else window  # group norm reads them all
+
     def _states(self, window: Tensor) -> Iterator[Tensor]:
         """What the model would give if it ended at layer 0, 1, 2 and so on."""
         model, encoder = self.model, self.model.encoder
         closing_norm = model.config.do_stable_layer_norm
-        states = model.feature_projection(model.feature_extractor(window[None]).transpose(1, 2))[0].float()
+        states = model.feature_projection(model.feature_extractor(self._whole_frames(window)[None]).transpose(1, 2))[
+            0
+        ].float()
         states = states + encoder.pos_conv_embed(states)
         states = states if closing_norm else encoder.layer_norm(states)
         for layer in (None, *encoder.layers):

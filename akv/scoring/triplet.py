@@ -61,9 +61,9 @@ class Networks:
     def step(self, inputs: Tensor, dropout: Tensor | None) -> None:
         """`inputs` is seeds × (anchors, then positives, then negatives) × features.
 
-        Its type is that of the first layer's two products, which are most of the work. All else is fp32.
+        Matrices are multiplied in its type. All else is fp32.
         """
-        rows, momentum = inputs.shape[1], self.options.momentum
+        rows, output = inputs.shape[1], self.output.to(inputs.dtype)
         centred = (inputs @ self.hidden.to(inputs.dtype)).float()
         mean = centred.mean(dim=1, keepdim=True)
         variance = centred.sub_(mean).square().mean(dim=1, keepdim=True)
@@ -73,17 +73,16 @@ class Networks:
         normalised = centred.mul_(inverse)
         active = F.relu_(torch.addcmul(self.shift, normalised, self.gain))
         passed = active.sign() if dropout is None else active.sign().mul_(dropout)
-        active.mul_(passed)
-        to_outputs = self._loss_gradient(active @ self.output)
-        to_norm = (to_outputs @ self.output.mT).mul_(passed)
+        active = active.mul_(passed).to(inputs.dtype)
+        to_outputs = self._loss_gradient((active @ output).float()).to(inputs.dtype)
+        to_norm = passed.mul_(to_outputs @ output.mT)
         to_gain, to_shift = (to_norm * normalised).sum(dim=1, keepdim=True), to_norm.sum(dim=1, keepdim=True)
         to_hidden = (
             to_norm.sub_(to_shift / rows).addcmul_(normalised, to_gain, value=-1 / rows).mul_(self.gain * inverse)
         )
-        self.velocities[0].mul_(momentum).add_(inputs.mT @ to_hidden.to(inputs.dtype))
-        self.velocities[1].mul_(momentum).add_(to_gain)
-        self.velocities[2].mul_(momentum).add_(to_shift)
-        self.velocities[3].baddbmm_(active.mT, to_outputs, beta=momentum)
+        gradients = (inputs.mT @ to_hidden.to(inputs.dtype), to_gain, to_shift, active.mT @ to_outputs)
+        for velocity, gradient in zip(self.velocities, gradients):
+            torch.add(gradient, velocity, alpha=self.options.momentum, out=velocity)
         torch._foreach_add_(self.weights, self.velocities, alpha=-self.options.rate)
 
     def folded(self) -> list[np.ndarray]:

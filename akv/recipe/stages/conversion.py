@@ -43,7 +43,9 @@ def _synthesise(run: Context, converters: Path | None, data: Path, out: Path, jo
     from akv.conversion.converter import Converter
 
     corpus, converter = read_corpus(data), Converter(converters, run.settings, run.compute)
-    for utterance, clip in progress(list(corpus.clips.items())[job - 1 :: jobs], "synthesising"):
+    # By length, because each new length makes PyTorch generate kernels.
+    clips = sorted(list(corpus.clips.items())[job - 1 :: jobs], key=lambda item: Path(item[1].path).stat().st_size)
+    for utterance, clip in progress(clips, "synthesising"):
         if not (path := wav_path(out, utterance)).exists():  # else an interrupted run made it
             write_wav(path, converter.convert(read_wav(clip.path), clip.age, corpus.sexes[clip.speaker]))
 

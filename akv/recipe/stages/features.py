@@ -1,6 +1,7 @@
 """Stages 5 to 8, where they are not Kaldi's own work."""
 
 from collections.abc import Callable, Iterable
+from os.path import getsize
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from akv.archives import index_arks, read_scp, scan_ark, write_ark, write_scp
 from akv.corpus.audio import read_wav
 from akv.errors import AkvError, raise_if_any
+from akv.features.pauses import without_pauses
 from akv.features.wav2vec_files import count_layers
 from akv.files import locate, read_table, read_text, write_lines, write_table
 from akv.progress import note, progress
@@ -84,9 +86,15 @@ def choose_layer(run: Context, dev: Path, out: Path) -> None:
 
 
 def _extract(
-    embed: Callable[[Wavs], Iterable[tuple[str, np.ndarray]]], data: Path, out: Path, job: int, jobs: int
+    embed: Callable[[Wavs], Iterable[tuple[str, np.ndarray]]],
+    length: Callable[[str], int],
+    data: Path,
+    out: Path,
+    job: int,
+    jobs: int,
 ) -> None:
-    clips = list(_wavs(data).items())
+    # By length, because each new length makes PyTorch generate kernels.
+    clips = sorted(_wavs(data).items(), key=lambda item: length(item[1]))
     for start in progress(range(0, len(clips), BLOCK_CLIPS)[job - 1 :: jobs], f"blocks of {BLOCK_CLIPS} clips"):
         if not (part := out / "parts" / f"{start}.ark").exists():
             write_ark(part, embed(dict(clips[start : start + BLOCK_CLIPS])))
@@ -97,13 +105,19 @@ def wav2vec(run: Context, data: Path, out: Path, job: int, jobs: int) -> None:
 
     options, layer = run.settings.wav2vec, int(read_text(out.parent / "model" / "layer"))
     model = Wav2vec(options.model, layer, run.compute, options.skip_pauses)
-    _extract(lambda wavs: ((key, model.embed(read_wav(path))) for key, path in wavs.items()), data, out, job, jobs)
+
+    def length(path: str) -> int:
+        return len(without_pauses(read_wav(path))) if options.skip_pauses else getsize(path)
+
+    _extract(
+        lambda wavs: ((key, model.embed(read_wav(path))) for key, path in wavs.items()), length, data, out, job, jobs
+    )
 
 
 def encoder(run: Context, data: Path, out: Path, job: int, jobs: int) -> None:
     from akv.features.encoder import Encoder
 
-    _extract(Encoder(run.settings.encoder).embed_files, data, out, job, jobs)
+    _extract(Encoder(run.settings.encoder).embed_files, getsize, data, out, job, jobs)
 
 
 def gather(run: Context, data: Path, out: Path) -> None:
