@@ -1,10 +1,27 @@
 """Where PyTorch runs, and in what precision."""
 
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 
 from akv.errors import AkvError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True)
@@ -27,6 +44,15 @@ class Compute:
     @property
     def dtype(self) -> torch.dtype:
         return torch.bfloat16 if self.bf16 else torch.float32
+
+    def each(self, function: Callable[[Item], Result], clips: Iterable[Item]) -> Iterator[Result]:
+        """Clips side by side, one thread each. Split across threads, a clip's rounding would depend on their number."""
+        threads = torch.get_num_threads()
+        if threads == 1 or self.device.type != "cpu":
+            yield from map(function, clips)
+            return
+        with one_thread(), ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            yield from pool.map(function, clips)
 
     def place(self, network: torch.nn.Module) -> torch.nn.Module:
         return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]

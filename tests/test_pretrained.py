@@ -156,6 +156,17 @@ def test_the_age_head_is_linear_tanh_linear_and_a_missing_tensor_is_an_error(tmp
         Wav2vec(source, 3, CPU)
 
 
+def test_an_embedding_does_not_depend_on_the_number_of_threads(tmp_path):
+    write_wav2vec(tmp_path / "w", audeering=False)
+    compute, clips, threads, embedded = Compute.choose("cpu"), [voice(2), voice(3)], torch.get_num_threads(), []
+    for count in (1, 3):
+        torch.set_num_threads(count)
+        embedded.append(list(compute.each(Wav2vec(str(tmp_path / "w"), 3, compute).embed, clips)))
+        assert torch.get_num_threads() == count
+    torch.set_num_threads(threads)
+    assert np.array_equal(*embedded)
+
+
 def test_real_wav2vec2_base_matches_transformers():
     name, samples = "facebook/wav2vec2-base-960h", voice()
     try:

@@ -27,7 +27,7 @@ from akv.recipe.launch import cores
 from akv.scoring.triplet import train_networks
 from akv.settings import load_settings
 
-CLIP_FRAMES = (96, 188, 280)  # 1.5, 3 and 4.5 seconds
+CLIP_FRAMES = (280, 188, 96)  # 4.5, 3 and 1.5 seconds
 IVECTOR_CLIPS, TRIPLETS = 300, 6400
 PAPER = load_settings("paper")
 WAV2VEC_LARGE: Mapping = {
@@ -55,7 +55,7 @@ def convert(compute: Compute, scratch: Path) -> Contest:
     return Contest(
         "9 s in 3 clips",
         lambda: _each(stock, [mel.T.copy()[None, None] for mel in mels], compute),
-        lambda: [converter.convert(mel).T for mel in mels],
+        lambda: [mel.T for mel in compute.each(converter.convert, mels)],
     )
 
 
@@ -83,7 +83,7 @@ def vocoder(compute: Compute, scratch: Path) -> Contest:
     checkpoint, mels = Checkpoint(weights, V1_LAYOUT, MelSpec(), speechbrain=False), _mels()
     stock, ours = build_network(checkpoint, "bench").to(compute.device), HifiGan(checkpoint, compute, "bench")
     return Contest(
-        "9 s in 3 clips", lambda: _each(stock, mels, compute), lambda: [ours.synthesise(mel) for mel in mels]
+        "9 s in 3 clips", lambda: _each(stock, mels, compute), lambda: list(compute.each(ours.synthesise, mels))
     )
 
 
@@ -98,7 +98,7 @@ def wav2vec(compute: Compute, scratch: Path) -> Contest:
     return Contest(
         f"{sum(map(len, clips)) / RATE:.0f} s in 3 clips",
         lambda: [states[0].mean(axis=0) for states in _each(stock, [clip[None] for clip in clips], compute)],
-        lambda: [ours.embed(clip) for clip in clips],
+        lambda: list(compute.each(ours.embed, clips)),
     )
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from akv.channels_last import use_channels_last
-from akv.compute import Compute
+from akv.compute import Compute, one_thread
 from akv.corpus.audio import RATE
 from akv.errors import AkvError, raise_if_any
 from akv.features.pauses import without_pauses
@@ -52,7 +52,8 @@ class Wav2vec:
         self.compute, self.skip_pauses = compute, skip_pauses
         self.normalise = read_json(model_file(source, "preprocessor_config.json")).get("do_normalize", True)
         model = load_backbone(source, layer)
-        use_channels_last(model, compute.dtype)
+        with one_thread():  # this folds a weight norm, whose rounding depends on the number of threads
+            use_channels_last(model, compute.dtype)
         self.model: Any = freeze(model, compute)
 
     def _whole_frames(self, window: Tensor) -> Tensor:

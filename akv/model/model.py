@@ -168,4 +168,4 @@ class Model:
         """The voice in the target domain as 16 kHz samples, and the age that was given or estimated."""
         samples = load_samples(audio, sample_rate, self.settings.audio.min_seconds)
         labels = self._labels([samples], [profile(samples).vector], age, sex)
-        return self._pipeline.converter.convert(samples, *labels), labels[0]
+        return self._pipeline.convert([samples], [labels])[0], labels[0]

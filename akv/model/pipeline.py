@@ -41,7 +41,7 @@ class Pipeline:
         return Compute.choose(self.device, self.settings.precision)
 
     @cached_property
-    def converter(self) -> "Converter":
+    def _converter(self) -> "Converter":
         from akv.conversion.converter import Converter
 
         if self.settings.conversion.method == "none":
@@ -82,6 +82,10 @@ class Pipeline:
         head, whole = self._age_head
         return head.estimate(whole.embed(samples))
 
+    def convert(self, clips: Sequence[np.ndarray], labels: Sequence[Labels]) -> list[np.ndarray]:
+        converter = self._converter
+        return list(self._compute.each(lambda n: converter.convert(clips[n], *labels[n]), range(len(clips))))
+
     def _from_files(self, feature: str, scratch: Path, wavs: dict[str, str]) -> dict[str, np.ndarray]:
         if feature == "encoder":
             return dict(self._encoder.embed_files({key: str(scratch / path) for key, path in wavs.items()}))
@@ -100,7 +104,7 @@ class Pipeline:
         """A row for each clip."""
         audio = {f"original{number}": samples for number, samples in enumerate(clips)}
         if any(stream.dataset == "converted" for stream in streams):
-            audio |= {f"converted{n}": self.converter.convert(clips[n], *labels[n]) for n in range(len(clips))}
+            audio |= {f"converted{number}": samples for number, samples in enumerate(self.convert(clips, labels))}
         keys = {stream: [f"{stream.dataset}{number}" for number in range(len(clips))] for stream in streams}
         wanted = {
             s.feature: [key for other in streams if other.feature == s.feature for key in keys[other]] for s in streams
@@ -114,6 +118,9 @@ class Pipeline:
                 for feature, own in wanted.items()
                 if feature != "wav2vec"
             }
-            vectors = {"wav2vec": {key: self._wav2vec.embed(audio[key]) for key in wanted.get("wav2vec", ())}}
+            vectors = {}
+            if own := wanted.get("wav2vec"):
+                embedded = list(self._compute.each(self._wav2vec.embed, [audio[key] for key in own]))
+                vectors["wav2vec"] = dict(zip(own, embedded))
             vectors |= {feature: job.result() for feature, job in running.items()}
         return {stream: np.array([vectors[stream.feature][key] for key in keys[stream]]) for stream in streams}

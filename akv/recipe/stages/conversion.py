@@ -1,5 +1,6 @@
 """Stages 2 to 4."""
 
+from os.path import getsize
 from pathlib import Path
 
 from akv.conversion import mel_store
@@ -44,10 +45,14 @@ def _synthesise(run: Context, converters: Path | None, data: Path, out: Path, jo
 
     corpus, converter = read_corpus(data), Converter(converters, run.settings, run.compute)
     # By length, because each new length makes PyTorch generate kernels.
-    clips = sorted(list(corpus.clips.items())[job - 1 :: jobs], key=lambda item: Path(item[1].path).stat().st_size)
-    for utterance, clip in progress(clips, "synthesising"):
+    share = sorted(list(corpus.clips)[job - 1 :: jobs], key=lambda utterance: getsize(corpus.clips[utterance].path))
+
+    def synthesise(utterance: str) -> None:
+        clip = corpus.clips[utterance]
         if not (path := wav_path(out, utterance)).exists():  # else an interrupted run made it
             write_wav(path, converter.convert(read_wav(clip.path), clip.age, corpus.sexes[clip.speaker]))
+
+    list(progress(run.compute.each(synthesise, share), "synthesising", len(share)))
 
 
 def convert(run: Context, converters: Path, data: Path, out: Path, job: int, jobs: int) -> None:

@@ -72,8 +72,9 @@ def choose_layer(run: Context, dev: Path, out: Path) -> None:
 
         trials = read_trials(dev / "trials", read_corpus(dev))
         model = Wav2vec(options.model, layer, run.compute, options.skip_pauses)
-        clips = [trials.corpus.clips[key] for key in trials.utterances]
-        layers = np.stack([model.embed_layers(read_wav(clip.path)) for clip in progress(clips, "all layers")], axis=1)
+        paths = [trials.corpus.clips[key].path for key in trials.utterances]
+        embedded = run.compute.each(lambda path: model.embed_layers(read_wav(path)), paths)
+        layers = np.stack(list(progress(embedded, "all layers", len(paths))), axis=1)
         scores = [
             CosineScorer(*CosineScorer.standardisation(own)).score_trials(own, trials.first, trials.second)
             for own in layers
@@ -109,9 +110,10 @@ def wav2vec(run: Context, data: Path, out: Path, job: int, jobs: int) -> None:
     def length(path: str) -> int:
         return len(without_pauses(read_wav(path))) if options.skip_pauses else getsize(path)
 
-    _extract(
-        lambda wavs: ((key, model.embed(read_wav(path))) for key, path in wavs.items()), length, data, out, job, jobs
-    )
+    def embed(wavs: Wavs) -> Iterable[tuple[str, np.ndarray]]:
+        return zip(wavs, run.compute.each(model.embed, map(read_wav, wavs.values())), strict=True)
+
+    _extract(embed, length, data, out, job, jobs)
 
 
 def encoder(run: Context, data: Path, out: Path, job: int, jobs: int) -> None:
