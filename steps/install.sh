@@ -5,12 +5,20 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 [[ -f pyproject.toml ]] || exit 0 # a copy of the recipe uses the akv that made it
 
+# Two installs at once corrupt .venv, so the second waits.
+exec 9<pyproject.toml
+flock 9 || true # some network file systems cannot lock
+
 installed() { cmp -s pyproject.toml ".venv/installed-$1"; }
 missing=
 for extra in base "$@"; do installed "$extra" || missing=yes; done
 [[ $missing ]] || exit 0
 
 echo "Installing akv into $PWD/.venv; the first time, this takes a few minutes." >&2
+# pip takes a half-written package for a whole one, so a first install that was interrupted starts over.
+if [[ -e .venv/unfinished ]]; then rm -r .venv; fi
+if [[ ! -e .venv ]]; then mkdir .venv && touch .venv/unfinished; fi
 [[ -x .venv/bin/pip ]] || "${PYTHON:-python3}" -m venv .venv
 .venv/bin/python -m pip install --quiet --editable ".${*:+[$(IFS=, && echo "$*")]}" >&2
 for extra in base "$@"; do cp pyproject.toml ".venv/installed-$extra"; done
+rm -f .venv/unfinished
