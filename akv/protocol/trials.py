@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from akv.files import require_file, write_lines
 
 UNKNOWN_RELATION = len(RELATIONS)
 LINES_AT_ONCE = 100_000
+POOLS_KEPT = 256
 
 
 @dataclass(frozen=True)
@@ -120,14 +121,16 @@ def read_trials(path: Path, corpus: Corpus) -> TrialSet:
     return TrialSet(corpus, first.copy(), second.copy(), target == 1)
 
 
-def _negative_odds(clips: TrialSet, positive: int, tolerance: float | None) -> tuple[np.ndarray, np.ndarray]:
-    """Clips that may replace `positive`, weighted so that every person is as likely, however well recorded."""
-    same_sex = np.nan_to_num(clips.female, nan=2) == np.nan_to_num(clips.female[positive], nan=2)
-    pool = np.flatnonzero(same_sex & (clips.families != clips.families[positive]))
-    if tolerance is not None and len(pool):
-        gaps = np.nan_to_num(np.abs(clips.ages[pool] - clips.ages[positive]), nan=np.inf)
+def _negative_odds(
+    clips: TrialSet, tolerance: float | None, speaker: int, age: float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Clips that may replace the speaker's, and cumulative weights that make every person as likely."""
+    own, sexes = np.argmax(clips.speakers == speaker), np.nan_to_num(clips.female, nan=2)
+    pool = np.flatnonzero((sexes == sexes[own]) & (clips.families != clips.families[own]))
+    if tolerance is not None and age is not None and len(pool):
+        gaps = np.nan_to_num(np.abs(clips.ages[pool] - age), nan=np.inf)
         pool = pool[gaps <= max(tolerance, gaps.min())]
-    return pool, 1 / np.bincount(clips.speakers[pool])[clips.speakers[pool]]
+    return pool, (1 / np.bincount(clips.speakers[pool])[clips.speakers[pool]]).cumsum()
 
 
 def make_trials(corpus: Corpus, options: settings.Trials, seed: int) -> TrialSet:
@@ -136,23 +139,23 @@ def make_trials(corpus: Corpus, options: settings.Trials, seed: int) -> TrialSet
     nothing = np.zeros(0, dtype=np.int32)
     clips = TrialSet(corpus, nothing, nothing, nothing.astype(bool))
     index = {key: number for number, key in enumerate(clips.utterances)}
-    odds: dict[tuple[int, float], tuple[list[int], np.ndarray]] = {}
+    speakers, ages = clips.speakers.tolist(), [corpus.clips[key].age for key in clips.utterances]
+    if options.age_tolerance is None:
+        ages = [None] * len(ages)
+    # Bounded, since each pool can be half the corpus.
+    odds = lru_cache(POOLS_KEPT)(partial(_negative_odds, clips, options.age_tolerance))
     used: set[tuple[int, int]] = set()
 
     def draw_negative(anchor: int, positive: int) -> int | None:
-        key = (int(clips.speakers[positive]), float(np.nan_to_num(clips.ages[positive], nan=-1)))
-        if key not in odds:
-            pool, weights = _negative_odds(clips, positive, options.age_tolerance)
-            odds[key] = pool.tolist(), weights.cumsum()
-        candidates, cumulative = odds[key]
-        if not candidates:
+        candidates, cumulative = odds(speakers[positive], ages[positive])
+        if not len(candidates):
             return None
         start = int(cumulative.searchsorted(rng.random() * cumulative[-1]))
         # No trial is listed twice: step on to the next candidate.
-        walk = (candidates[(start + step) % len(candidates)] for step in range(len(candidates)))
+        walk = (candidates.item((start + step) % len(candidates)) for step in range(len(candidates)))
         return next((clip for clip in walk if (anchor, clip) not in used and (clip, anchor) not in used), None)
 
-    rows = []
+    rows = array("i")
     for pair in corpus.recorded_kin:
         anchors, positives = ([index[key] for key in corpus.speaker_clips[person]] for person in pair[:2])
         total = len(anchors) * len(positives)
@@ -161,7 +164,7 @@ def make_trials(corpus: Corpus, options: settings.Trials, seed: int) -> TrialSet
             for anchor, positive in (ends, ends[::-1]):
                 if (negative := draw_negative(anchor, positive)) is not None:
                     used.add((anchor, negative))
-                    rows += [(anchor, positive), (anchor, negative)]
+                    rows.extend((anchor, positive, anchor, negative))
                     break
     first, second = np.array(rows, dtype=np.int32).reshape(-1, 2).T
-    return TrialSet(corpus, first, second, np.arange(len(rows)) % 2 == 0)
+    return TrialSet(corpus, first, second, np.arange(len(first)) % 2 == 0)
