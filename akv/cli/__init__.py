@@ -1,6 +1,8 @@
 """The `akv` command. Each command imports what it needs when it runs, so that help is instant."""
 
+import atexit
 import errno
+import gc
 import sys
 
 import click
@@ -19,6 +21,9 @@ def commands() -> None:
 
 
 def main() -> None:
+    # Full collections walk every object of PyTorch's modules: a second in all, while importing and at exit.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
     try:
         commands(prog_name="akv")
     except AkvError as error:
