@@ -22,6 +22,8 @@ TIMBRE_TRAITS = 20
 TRAITS = 4 + TIMBRE_TRAITS  # pitch, vocal tract, pitch range and tempo come first
 TIMBRE_DB, CHANNEL_DB = 2.0, 1.0  # for each ripple of the spectrum
 CHANNEL_RIPPLES = 4
+# Praat widens pitch linearly about its median. Any wider, and a creak would fall below 0 Hz: an error, or silence.
+MAX_PITCH_RANGE = 1.4
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def record(take: Take, reading: np.ndarray) -> np.ndarray:
     pitch_hz *= np.exp(0.11 * pitch + (0.12 if take.sex == "m" else -0.14) * old_age)
     formants = np.exp(0.045 * tract + (0.26 if take.sex == "m" else 0.14) * youth - 0.05 * old_age)
     run(f"random_initializeWithSeedUnsafelyButPredictably ({take.seed})")
-    shaping = (formants, pitch_hz, np.exp(0.2 * melody), np.exp(0.06 * tempo + 0.12 * old_age))
+    shaping = (formants, pitch_hz, min(np.exp(0.2 * melody), MAX_PITCH_RANGE), np.exp(0.06 * tempo + 0.12 * old_age))
     samples = call(parselmouth.Sound(reading.astype(np.float64), RATE), "Change gender", 65, 450, *shaping).values[0]
 
     size = scipy.fft.next_fast_len(len(samples) + RATE // 8, real=True)

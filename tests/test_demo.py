@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from demo_voices import TRAITS, Take, record
 from make_demo import main, make_family
 
-from akv.corpus.audio import read_wav
+from akv.corpus.audio import RATE, read_wav
 from akv.corpus.datadir import read_corpus
 from akv.corpus.family import RELATIONS
 
@@ -30,3 +31,10 @@ def test_the_corpus_is_seeded_and_says_that_it_is_simulated(tmp_path):
     assert all(
         np.array_equal(read_wav(clip.path), read_wav(second.clips[key].path)) for key, clip in first.clips.items()
     )
+
+
+def test_a_lively_voice_keeps_the_creak_that_ends_its_sentence():
+    pitch_hz = np.concatenate([np.full(RATE, 210), np.linspace(210, 75, RATE // 4), np.full(RATE // 4, 75)])
+    reading = sum(np.sin(2 * np.pi * n * pitch_hz.cumsum() / RATE) / n for n in range(1, 20))
+    samples = record(Take("f", 40, 5 * np.eye(TRAITS)[2], 0, 0), reading)
+    assert samples[-RATE // 4 :].std() > 0.1 * samples.std()
