@@ -19,7 +19,7 @@ split:
 
 trials:
   per_pair: 100              # most clip pairs for one pair of relatives; null: all
-  age_tolerance: 2           # years between the negative and the positive; null: match sex only
+  age_tolerance: 0.5         # years between the negative and the positive; null: match sex only
 
 conversion:
   method: cyclegan           # cyclegan | warp (no training) | none

@@ -57,7 +57,8 @@ def test_sets_are_7_1_2_in_every_relation_and_negatives_match_age():
     counts = np.array([[sum(p.relation == r for p in t.corpus.kin) for r in RELATIONS] for t in splits.values()])
     assert np.abs(counts / counts.sum(axis=0) - [[0.7], [0.1], [0.2]]).max() < 0.04
     train = splits["train"]
-    assert np.abs(train.ages[train.second[::2]] - train.ages[train.second[1::2]]).max() <= 2
+    gaps = np.abs(train.ages[train.second[::2]] - train.ages[train.second[1::2]])
+    assert gaps.max() <= 2 and np.mean(gaps == 0) > 0.98  # the nearest age serves only where no stranger has the same
     assert np.array_equal(train.relations[::2], train.relations[1::2])
 
 
