@@ -17,9 +17,11 @@ from akv.protocol.splits import make_splits
 from akv.protocol.trials import make_trials
 from akv.scoring.backends import backend_names, fit_backend
 from akv.scoring.embeddings import stack_vectors
+from akv.scoring.gaussian import model_along
 from akv.scoring.sample import Sample
 from akv.scoring.system import Stream, System
 from akv.scoring.training import fuse, of_set, train_system
+from akv.scoring.warping import LEVELS
 from akv.settings import load_settings
 
 SETTINGS = load_settings(overrides=["triplet.seeds=1", "triplet.epochs=1", "trials.age_tolerance=null"])
@@ -75,6 +77,26 @@ def test_kinship_loses_little_to_skewed_or_rectified_axes():
     )
     assert skewed < eer("cosine", splits, {key: np.exp(vector) for key, vector in arrays.items()}) - 0.05
     assert max(skewed, rectified) < plain + 0.1
+
+
+def test_an_axis_with_a_hump_for_each_sex_is_not_bent():
+    corpus = pedigree(200)
+    splits, arrays = split(corpus, 8, 1, 1), voices(corpus, 3)
+    for key, vector in arrays.items():
+        vector[0] += 8 * (corpus.sexes[corpus.clips[key].speaker] == "f")
+        vector[1] = np.exp(vector[1])
+    scorer = fit_backend("kinship", splits["train"], stack_vectors(arrays, splits, "")["train"], SETTINGS)
+    humped, skewed, normal = np.abs(scorer.knots - LEVELS[:, None]).max(axis=0)
+    assert max(humped, normal) < 0.05 and skewed > 0.5
+
+
+def test_axes_in_which_people_do_not_differ_get_no_say():
+    corpus, rng = pedigree(40, clips=8), np.random.default_rng(0)
+    train = make_trials(corpus, SETTINGS.trials.model_copy(update={"per_pair": 2}), 0, training=True)
+    arrays = voices(corpus, 30, noise=0.1)
+    vectors = np.array([np.append(arrays[key], rng.standard_normal(30)) for key in train.utterances], np.float32)
+    model = model_along(Sample.of(train, vectors, with_age_and_sex=False), np.eye(60, dtype=np.float32), trust=0)
+    assert np.sort(model.shared)[:30].mean() < 0.03 * np.sort(model.shared)[30:].mean()
 
 
 def in_sessions(corpus):

@@ -25,6 +25,11 @@ def shrunk(covariance: np.ndarray, share: float, size: int | None = None) -> np.
     return (1 - share) * covariance + share * sphere
 
 
+def _towards_diagonal(covariance: np.ndarray, share: float) -> np.ndarray:
+    """A sphere would give a say to the last axes, in which people hardly differ, and drown what little kin share."""
+    return (1 - share) * covariance + share * np.diag(np.diag(covariance))
+
+
 def whitener(covariance: np.ndarray) -> np.ndarray:
     return np.linalg.inv(np.linalg.cholesky(covariance)).T
 
@@ -52,7 +57,8 @@ def models(sample: Sample, trusts: Sequence[float | None]) -> Iterator[GaussianS
     points = unit_length(sample.vectors)
     means, people, recording, between_kin = sample.scatter(sample.without_covariates(points)[0])
     share = min(len(people) / (len(means) + len(people)), 0.5)
-    people, recording = shrunk(people, share), shrunk(recording, share)
+    shrink = shrunk if None in trusts else _towards_diagonal
+    people, recording = shrink(people, share), shrink(recording, share)
     whitening, centre = whitener(shrunk(people + recording, 0.01)), sample.person_means(points).mean(axis=0)
     heritability = np.clip(np.trace(between_kin) / np.trace(people), 0.05, 1)
     size = len(centre)

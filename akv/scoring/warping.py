@@ -15,15 +15,21 @@ MOST_TRUST = 0.95  # keeps the knots apart where many values are equal
 NOISE = np.mean(SHARES * (1 - SHARES) / np.array([NormalDist().pdf(level) for level in LEVELS]) ** 2)
 
 
-def fit_knots(standardised: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-    """Levels × axes: the value that is taken to each level. Every person weighs the same."""
+def _bends(standardised: np.ndarray, speakers: np.ndarray) -> np.ndarray:
+    """Levels × axes: how far each quantile lies from a normal one. Every person weighs the same."""
     cumulative = (1 / np.bincount(speakers)[speakers]).cumsum()
     rows = cumulative.searchsorted((np.arange(CLIPS) + 0.5) / CLIPS * cumulative[-1])
-    quantiles = np.sort(standardised[rows].T)[:, (SHARES * CLIPS).astype(int)].T
-    bends = quantiles - LEVELS[:, None]
-    # Only so much of a bend is believed as chance would not give with this many people.
-    trust = 1 - NOISE / cumulative[-1] / np.mean(bends**2, axis=0)
-    return LEVELS[:, None] + trust.clip(0, MOST_TRUST) * bends
+    return np.sort(standardised[rows].T)[:, (SHARES * CLIPS).astype(int)].T - LEVELS[:, None]
+
+
+def fit_knots(standardised: np.ndarray, residuals: np.ndarray, speakers: np.ndarray) -> np.ndarray:
+    """Levels × axes: the value that is taken to each level.
+
+    Only so much of a bend is believed as chance would not give with this many people. That is judged on `residuals`,
+    standardised and without age and sex: an axis with a hump for each sex needs no bending.
+    """
+    trust = 1 - NOISE / (speakers.max() + 1) / np.mean(_bends(residuals, speakers) ** 2, axis=0)
+    return LEVELS[:, None] + trust.clip(0, MOST_TRUST) * _bends(standardised, speakers)
 
 
 def warp(standardised: np.ndarray, knots: np.ndarray) -> np.ndarray:

@@ -141,10 +141,11 @@ def _padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
 def fit(train: TrialSet, vectors: np.ndarray, settings: Settings) -> Scorer:
     """People with no relative teach it person, recording and age variation like anyone else."""
     mean, scale, standardised = standardise(train, vectors)
-    knots = fit_knots(standardised, train.speakers)
+    unbent = Sample.of(train, standardised, with_age_and_sex=True)
+    knots = fit_knots(standardised, standardise(train, unbent.without_covariates(standardised)[0])[2], train.speakers)
     warped = warp(standardised, knots)
     warped_mean = group_means(warped, train.speakers).mean(axis=0)
-    whole = Sample.of(train, warped - warped_mean, with_age_and_sex=True)
+    whole = unbent.mapped(lambda _: unit_length(warped - warped_mean))
     span, sample = whole.in_span()
     choice = _cross_validate(list(folds(train, sample, settings.seed)), len(mean))
     statistics = sample.statistics()
