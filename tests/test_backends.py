@@ -1,5 +1,6 @@
 """What the back ends promise of few families, unequal people, sessions, the age gap, fusion and new back ends."""
 
+import itertools
 import subprocess
 import sys
 from dataclasses import replace
@@ -97,6 +98,15 @@ def test_axes_in_which_people_do_not_differ_get_no_say():
     vectors = np.array([np.append(arrays[key], rng.standard_normal(30)) for key in train.utterances], np.float32)
     model = model_along(Sample.of(train, vectors, with_age_and_sex=False), np.eye(60, dtype=np.float32), trust=0)
     assert np.sort(model.shared)[:30].mean() < 0.03 * np.sort(model.shared)[30:].mean()
+
+
+def test_one_large_family_does_not_pass_for_what_is_inherited():
+    pairs = [*itertools.combinations(range(10), 2), *np.arange(10, 100).reshape(-1, 2)]
+    vectors = np.zeros((100, 2))
+    vectors[:10, 0] = vectors[10:, 1] = 1
+    kin = Sample(vectors, np.arange(100), np.arange(100), np.ones((100, 1)), np.array(pairs)).scatter(vectors).kin
+    # It has half of the pairs, each of which counts for a third.
+    np.testing.assert_allclose(kin, np.diag([0.25, 0.75]))
 
 
 def in_sessions(corpus):

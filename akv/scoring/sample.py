@@ -153,10 +153,12 @@ class Sample:
     def _between_kin(self, means: np.ndarray, sitting_means: np.ndarray) -> np.ndarray:
         pair, left, right = self._shared_sittings
         combinations = np.bincount(self._sittings[1])[self.pairs].prod(axis=1)
-        apart = (combinations - np.bincount(pair, minlength=len(self.pairs)))[:, None]
-        total = (means[self.pairs[:, 0]] * (combinations[:, None] / apart)).T @ means[self.pairs[:, 1]]
-        total -= (sitting_means[left] / apart[pair]).T @ sitting_means[right]
-        return (total + total.T) / (2 * max(len(self.pairs), 1))
+        # The many pairs of a large family all repeat its mean, which would then pass for what is inherited.
+        weights = np.bincount(self.pairs.ravel())[self.pairs].prod(axis=1) ** -0.25
+        weights /= weights.sum() * (combinations - np.bincount(pair, minlength=len(self.pairs)))
+        total = (means[self.pairs[:, 0]] * (weights * combinations)[:, None]).T @ means[self.pairs[:, 1]]
+        total -= (sitting_means[left] * weights[pair, None]).T @ sitting_means[right]
+        return (total + total.T) / 2
 
     def scatter(self, residuals: np.ndarray) -> Scatter:
         sittings, owners, _ = self._sittings
