@@ -10,8 +10,11 @@ source "$(dirname "${BASH_SOURCE[0]}")/steps/lib/recipe.sh"
 audio="wav.scp segments"
 labels="$audio utt2spk utt2age spk2gender"
 domains="ages conversion.target conversion.sources"
-analysis=vocoder.model synthesis="precision vocoder conversion.clip_seconds"
-if ((!converter_vocodes)); then analysis=conversion.method synthesis="precision conversion.clip_seconds"; fi
+analysis=vocoder.model training=gan learnt_from=$labels synthesis="precision vocoder conversion.clip_seconds"
+if ((!converter_vocodes)); then
+  analysis=conversion.method training="psola gan" learnt_from="$labels utt2lang kin"
+  synthesis="precision conversion.clip_seconds"
+fi
 
 # Whatever is fitted is made once for each prefix. With --folds, the empty prefix is the final model's.
 prefixes=("") tested=("")
@@ -130,8 +133,8 @@ if among converted "${datasets[@]}"; then
 
   if stage 3 "train the converters"; then
     for p in "${prefixes[@]}"; do
-      step --settings "seed precision gan conversion.method conversion.stop_on_collapse $domains" --tables "$labels" \
-        steps/train_conversion.sh "data/splits/${p}train" "exp/${p}mel" "exp/${p}conversion"
+      step --settings "seed precision $training conversion.method conversion.stop_on_collapse $domains" \
+        --tables "$learnt_from" steps/train_conversion.sh "data/splits/${p}train" "exp/${p}mel" "exp/${p}conversion"
     done
   fi
 

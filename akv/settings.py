@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from akv.conversion.options import GRIFFIN_LIM, Conversion, Gan, GanShape, Vocoder
+from akv.conversion.options import GRIFFIN_LIM, Conversion, Gan, GanShape, Psola, Vocoder
 from akv.corpus.options import Ages, Audio, Augmentation
 from akv.errors import AkvError, raise_if_any
 from akv.features.feature import Feature, feature_class, is_built_in, is_code
@@ -25,6 +25,7 @@ from akv.protocol.options import Split, Trials
 from akv.scoring.options import BackendName, Triplet
 from akv.section import Fraction, Name, Section
 
+SMALL, SMALL_CYCLEGAN = "small.yaml", "small_cyclegan.yaml"
 # Users choose the keys of these, so a conf replaces them whole.
 OPEN_MAPPINGS = ("conversion.sources", "embeddings")
 # A feature's folders would collide with these.
@@ -90,6 +91,7 @@ class Settings(ConverterSettings):
     augmentation: Augmentation = Augmentation()
     split: Split
     trials: Trials
+    psola: Psola = Psola()
     gan: Gan
     features: list[Name]
     embeddings: dict[Name, str]
@@ -165,7 +167,9 @@ def find_conf(name: str, near: Path = Path(), recipe: Path = RECIPE) -> Path:
     raise AkvError(f"{name}: no such conf file")
 
 
-def _read_conf(path: Path, recipe: Path, including: tuple[Path, ...] = ()) -> list[tuple[str, Any]]:
+def _read_conf(path: Path, recipe: Path, small: str = SMALL, including: tuple[Path, ...] = ()) -> list[tuple[str, Any]]:
+    if path.resolve() == (recipe / "conf" / SMALL).resolve():
+        path = path.with_name(small)
     tree = _parse_yaml(read_text(path), path) or {}
     if not isinstance(tree, dict):
         raise AkvError(f"{path}: expected `key: value` lines")
@@ -173,7 +177,9 @@ def _read_conf(path: Path, recipe: Path, including: tuple[Path, ...] = ()) -> li
         raise AkvError(f"{path} extends itself")
     base = tree.pop("extends", None)
     inherited = (
-        _read_conf(find_conf(str(base), path.parent, recipe), recipe, (*including, path.resolve())) if base else []
+        _read_conf(find_conf(str(base), path.parent, recipe), recipe, small, (*including, path.resolve()))
+        if base
+        else []
     )
     return [*inherited, *flatten(tree)]
 
@@ -184,13 +190,18 @@ def _suggestion(key: str, known: list[str]) -> str:
     return f"unknown setting '{key}'" + (f"; did you mean '{close[0]}'?" if close else "")
 
 
-def load_settings(conf: str | None = None, overrides: Sequence[str] = (), recipe: Path = RECIPE) -> Settings:
-    """A conf that ends in .json is whole, as a step writes it to its log folder, and is laid over nothing."""
+def load_settings(
+    conf: str | None = None, overrides: Sequence[str] = (), recipe: Path = RECIPE, small: str = SMALL
+) -> Settings:
+    """A conf that ends in .json is whole, as a step writes it to its log folder, and is laid over nothing.
+
+    `small` is the conf that stands for small.yaml, wherever that is named.
+    """
     if conf and conf.endswith(".json") and "mfcc" in (whole := read_json(find_conf(conf, recipe=recipe))):
         values, changes = dict(flatten(whole)), []
     else:
         values = dict(_read_conf(recipe / "conf" / "default.yaml", recipe))
-        changes = _read_conf(find_conf(conf, recipe=recipe), recipe) if conf else []
+        changes = _read_conf(find_conf(conf, recipe=recipe), recipe, small) if conf else []
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals:

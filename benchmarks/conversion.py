@@ -1,6 +1,6 @@
 """What a converter does to people whom it has not met. docs/conversion.md explains each figure.
 
-Settings are ageing.yaml's, with any --set. For psola-cyclegan, its warp is also scored alone.
+Settings are small.yaml's, with any --set. For psola-cyclegan, what precedes the CycleGAN is also scored alone.
 """
 
 import csv

@@ -72,7 +72,11 @@ class Bench:
         return {judge: unit_length(np.array(own)) for judge, own in zip(judges, zip(*rows))}
 
     def _train(self, name: str, train: Corpus, settings: Settings) -> Path:
-        folder = self.scratch / name / _digest(settings.model_dump_json(include={"seed", "gan", "conversion"}).encode())
+        folder = (
+            self.scratch
+            / name
+            / _digest(settings.model_dump_json(include={"seed", "psola", "gan", "conversion"}).encode())
+        )
         data, mels, out = folder / "train", folder / "mel", folder / "conversion"
         if not (out / "sources").exists():
             write_corpus(train, data)
@@ -86,7 +90,7 @@ class Bench:
         self, name: str, train: Corpus, test: Corpus, seed: int, judges: list[str], overrides: Sequence[str] = ()
     ) -> Iterator[tuple[str, Vectors]]:
         """The test clips as they are, and then converted."""
-        settings = load_settings("ageing", [*overrides, *self.overrides, f"seed={seed}"])
+        settings = load_settings("small", [*overrides, *self.overrides, f"seed={seed}"])
         folder, method = self._train(name, train, settings), settings.conversion.method
         yield "original", self.hear(test, judges)
         for own in ["psola", method] if method == "psola-cyclegan" else [method]:

@@ -1,6 +1,6 @@
-# small.yaml with conversion by age and sex: a warp of the waveform, which a CycleGAN then corrects. No vocoder is used.
-extends: small.yaml
+# small.yaml with a CycleGAN's correction after the conversion by age and sex.
+extends: small_cyclegan.yaml
 conversion:
   method: psola-cyclegan
 gan:
-  cycle_weight: 0.3          # any tighter, and the GAN learns to leave the warp as it is
+  cycle_weight: 0.3          # any tighter, and the GAN learns to change nothing

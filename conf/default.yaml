@@ -38,6 +38,10 @@ conversion:
   resynthesised: false       # if the method has a vocoder, also score audio that is vocoded but not converted
   stop_on_collapse: true     # stop if a converter no longer follows its input, or erases the speaker
 
+psola:                       # and psola-cyclegan
+  rounds: 4                  # of transport, after the warp. Each makes voices more like the target, and less distinct
+  try_on_relatives: true     # leave out any step that does not bring training relatives closer across the age gap
+
 gan:
   width: 16                  # channels of the first layer; CycleGAN-VC3 has 128
   steps: 300

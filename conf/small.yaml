@@ -1,7 +1,4 @@
-# The paper's whole chain in minutes on two cores, at default.yaml's sizes, with openly downloadable models only.
-augmentation:
-  per_clip: 0
+# Conversion and the paper's three features in minutes on two cores, with openly downloadable models only.
+extends: small_cyclegan.yaml
 conversion:
-  method: cyclegan
-features: [ivector, xvector, wav2vec]
-backends: [triplet-baseline, triplet, cosine, plda, kinship]
+  method: psola

@@ -1,5 +1,5 @@
 # The whole recipe at the smallest sizes that still run every step.
-extends: small.yaml
+extends: small_cyclegan.yaml
 conversion: {resynthesised: true}
 gan: {width: 4, steps: 20}
 vocoder: {iterations: 4}

@@ -14,7 +14,7 @@ from akv.conversion.mel import MelSpec
 from akv.conversion.mel_converter import MelConverter
 from akv.conversion.networks import LinearWarp
 from akv.conversion.psola import COLOUR_HZ, Change
-from akv.corpus.audio import RATE, Recording, quantise, read_wav, write_wav
+from akv.corpus.audio import RATE, Recording, read_wav, write_wav
 from akv.corpus.corpus import Clip, Corpus
 from akv.corpus.datadir import write_corpus
 from akv.errors import AkvError
@@ -144,13 +144,18 @@ def test_a_boy_a_girl_and_a_man_of_30_each_get_their_own_change(converter):
         assert (change.pitch, change.formants) == pytest.approx(expected, rel=0.05)
 
 
-def test_a_childs_own_pitch_survives_and_the_target_is_untouched(converter):
+def test_a_childs_own_pitch_survives(converter):
     low, high = (praat_pitch(converter.convert(vowel(pitch_hz, 800), 7, "m")) for pitch_hz in (230, 300))
     assert high / low == pytest.approx(300 / 230, rel=0.02) and high < 160
-    samples = quantise(voice())
-    assert all(np.array_equal(converter.convert(samples, age, "f"), samples) for age in (45, 80, None))
     with pytest.raises(AkvError, match="sex"):
-        converter.convert(samples, 7, None)
+        converter.convert(voice(), 7, None)
+
+
+@pytest.mark.parametrize("age", [45, 80, None])
+def test_other_voices_lose_only_the_band_that_a_converted_child_lacks(converter, age):
+    edge = 8000 * converter.sources["young"].change(7, "m").formants
+    low, high = (0.2 * np.sin(2 * np.pi * hz * np.arange(RATE) / RATE) * np.hanning(RATE) for hz in (3000, edge + 200))
+    np.testing.assert_allclose(converter.convert(low + high, age, "f"), low, atol=1e-3)
 
 
 def test_the_correction_is_a_filter_that_fades_where_the_warp_does_little(converter):
@@ -169,7 +174,7 @@ def test_the_cyclegan_is_trained_on_top_of_the_same_warp(corpus, converter, tmp_
         [voice(0.5), voice()],
         [(7, "m")] * 2,
     )
-    np.testing.assert_array_equal(hybrid.sources["young"].warp.log_factors, converter.sources["young"].log_factors)
+    np.testing.assert_equal(hybrid.sources["young"].warp.arrays(), converter.sources["young"].arrays())
     corrected = list(hybrid.convert_all(clips, labels))
     for ours, plain in zip(corrected, converter.convert_all(clips, labels), strict=True):
         assert 0.9 < np.corrcoef(ours, plain)[0, 1] < 1 and not np.array_equal(ours, plain)

@@ -91,7 +91,7 @@ def test_griffin_lim(together):
 
 
 def test_each_clip_of_a_batch_goes_through_its_own_converter(together):
-    settings = load_settings("small", ["vocoder.model=griffin-lim", "vocoder.iterations=2"])
+    settings = load_settings("small_cyclegan", ["vocoder.model=griffin-lim", "vocoder.iterations=2"])
     converters = Converter(None, settings, ALONE), Converter(None, settings, together)
     for converter in converters:
         for name, shift in (("young", -1), ("old", -2)):

@@ -9,6 +9,7 @@ import torch
 
 from akv.conversion.domains import domain_of, trained_sources
 from akv.conversion.method import Labels, converter_path, find_method
+from akv.conversion.psola import mirrored_above
 from akv.conversion.vocoder import load_vocoder
 from akv.corpus.audio import RATE, quantise, resample
 from akv.nn.batching import to_arrays
@@ -24,6 +25,7 @@ class Converter:
         paths = {name: converter_path(folder, name) for name in trained_sources(folder)} if folder else {}
         method = settings.conversion.method
         self.sources = {name: find_method(method).load(path, settings, compute) for name, path in paths.items()}
+        self.bands = {name: find_method(method).real_band(path) for name, path in paths.items()}
 
     def _cut(self, samples: np.ndarray) -> np.ndarray:
         seconds = self.settings.conversion.clip_seconds
@@ -34,16 +36,20 @@ class Converter:
         members = {name: [number for number, domain in enumerate(domains) if domain == name] for name in self.sources}
         return {name: own for name, own in members.items() if own}
 
+    def _without_vocoder(self, clips: list[np.ndarray], labels: list[Labels]) -> list[np.ndarray]:
+        band, bands = min(self.bands.values(), default=1.0), [1.0] * len(clips)
+        for name, own in self._by_source(labels).items():
+            converted = self.sources[name].convert_batch([clips[n] for n in own], [labels[n] for n in own])
+            for number, samples in zip(own, converted):
+                clips[number], bands[number] = self._cut(samples), self.bands[name]
+        return [samples if own == band else mirrored_above(samples, band) for samples, own in zip(clips, bands)]
+
     @torch.inference_mode()
     def _synthesise(self, batch: list[tuple[np.ndarray, Labels]]) -> list[tuple[np.ndarray, int]]:
         """Each clip at the vocoder's rate if there is one, with the length that it should have at 16 kHz."""
         clips, labels = [samples for samples, _ in batch], [own for _, own in batch]
         if self.vocoder is None:
-            for name, own in self._by_source(labels).items():
-                converted = self.sources[name].convert_batch([clips[n] for n in own], [labels[n] for n in own])
-                for number, samples in zip(own, converted):
-                    clips[number] = self._cut(samples)
-            return [(samples, len(samples)) for samples in clips]
+            return [(samples, len(samples)) for samples in self._without_vocoder(clips, labels)]
         mels = self.vocoder.spec.analyse_batch(clips, self.compute.device)
         for name, own in self._by_source(labels).items():
             for number, mel in zip(own, self.sources[name].convert_batch([mels[number] for number in own])):

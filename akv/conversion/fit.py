@@ -1,7 +1,6 @@
 """Stage 3: fit one source domain's network on the training set's mels."""
 
 import os
-from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -25,18 +24,6 @@ from akv.tensors import write_tensors
 
 PROBE_CLIPS, PROBE_FRAMES = 16, 512
 MIN_TRACKING, MIN_SPREAD, MAX_SPREAD = 0.3, 0.25, 4.0
-
-
-def _pair_by_sex(fitting: Fitting) -> list[tuple[list[str], list[str]]]:
-    """Each sex's source clips, with the target clips of that sex if there are any."""
-    corpus, source, target, pairs = fitting.corpus, fitting.source, fitting.target, []
-    for sex in "mf":
-        own, theirs = (
-            [key for key in keys if corpus.sexes[corpus.clips[key].speaker] == sex] for keys in (source, target)
-        )
-        if own:
-            pairs.append((own, theirs or target))
-    return pairs
 
 
 def _standardised(warp: Warp, mels: MelStore) -> LinearWarp:
@@ -86,7 +73,7 @@ def _train_gan(
 
 def fit_mel_warps(fitting: Fitting, mels: MelStore) -> list[LinearWarp]:
     """From the source to the target, and back."""
-    rng, by_sex = np.random.default_rng(fitting.settings.seed), _pair_by_sex(fitting)
+    rng, by_sex = np.random.default_rng(fitting.settings.seed), fitting.by_sex().values()
     warp = fit_warp([(mels.voices(source, rng), mels.voices(target, rng)) for source, target in by_sex], mels.spec)
     note(f"{fitting.name}: the warp scales formants by {warp.tract:.2f} and pitch by {warp.pitch:.2f}")
     return [_standardised(warp, mels), _standardised(warp.inverse(), mels)]
@@ -104,7 +91,7 @@ def train_generator(fitting: Fitting, mels: MelStore, warps: list[LinearWarp]) -
         distributed.init_process_group("nccl" if compute.device.type == "cuda" else "gloo")
     torch.manual_seed(settings.seed)
     gan = CycleGan(settings.gan, compute, warps)
-    groups = _pair_by_sex(fitting) if settings.gan.match_sex else [(fitting.source, fitting.target)]
+    groups = list(fitting.by_sex().values()) if settings.gan.match_sex else [(fitting.source, fitting.target)]
     history = _train_gan(gan, fitting.name, groups, mels, settings.seed, fitting.checkpoints)
     if distributed.is_initialized():
         rank = distributed.get_rank()
@@ -115,9 +102,7 @@ def train_generator(fitting: Fitting, mels: MelStore, warps: list[LinearWarp]) -
     return gan.averaged
 
 
-def save_network(
-    network: torch.nn.Module, fitting: Fitting, mels: MelStore, beside: Mapping[str, np.ndarray] | None = None
-) -> None:
+def checked_converter(network: torch.nn.Module, fitting: Fitting, mels: MelStore) -> MelConverter:
     """Unless it has collapsed."""
     converter = MelConverter(network, mels.mean, mels.deviation, fitting.compute)
     keys = np.random.default_rng(fitting.settings.seed).permutation(fitting.source)[:PROBE_CLIPS]
@@ -127,4 +112,8 @@ def save_network(
             f"the converter for '{fitting.name}' has collapsed or is barely trained: {reason}. "
             "Raise gan.steps, lower the learning rates, or set conversion.method=psola"
         )
-    write_tensors(fitting.path, {**converter.arrays(), **(beside or {})})
+    return converter
+
+
+def save_network(network: torch.nn.Module, fitting: Fitting, mels: MelStore) -> None:
+    write_tensors(fitting.path, checked_converter(network, fitting, mels).arrays())

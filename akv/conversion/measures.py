@@ -1,16 +1,14 @@
 """What changes in a voice with age, measured on audio alone. Each is a logarithm, so a difference is a factor."""
 
-import warnings
 from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 import scipy.fft
 from scipy.signal import find_peaks
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import GaussianMixture
 
 from akv.conversion.mel import MelSpec, speech_frames
+from akv.conversion.mixture import fit_mixture
 from akv.conversion.psola import COLOUR_HZ
 from akv.conversion.pulses import track_periods
 from akv.conversion.warp import envelope
@@ -22,7 +20,7 @@ SYLLABLE_RISE, SYLLABLE_RANGE = 0.25, 3.0  # natural-log units
 COUNTED_SHARE = 0.8  # of a known change of tempo: in slower speech the count finds more peaks
 FORMANT_HZ = np.geomspace(1000, 5700, 32) - 700
 LOG_FORMANT_FACTORS = np.linspace(-0.45, 0.45, 37)
-CEPSTRA, GAUSSIANS, MOST_FRAMES = 10, 24, 20000
+CEPSTRA, GAUSSIANS = 10, 24
 
 
 def log_pitch(samples: np.ndarray) -> float:
@@ -82,9 +80,7 @@ def log_formants(voices: Sequence[np.ndarray], reference: Sequence[int], seed: i
         frames = np.concatenate([_whitened_cepstra(voices[number], factor) for number, factor in best.items()])
         if len(frames) < GAUSSIANS:
             return np.full(len(voices), np.nan)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            mixture = GaussianMixture(GAUSSIANS, covariance_type="diag", max_iter=30, random_state=seed)
-            mixture.fit(frames[:: 1 + len(frames) // MOST_FRAMES])
+        mixture = fit_mixture(frames, GAUSSIANS, seed)
         for number, spectra in enumerate(voices):
             scores = mixture.score_samples(_whitened_cepstra(spectra).reshape(-1, CEPSTRA))
             best[number] = int(scores.reshape(len(LOG_FORMANT_FACTORS), -1).sum(axis=1).argmax())

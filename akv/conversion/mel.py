@@ -30,6 +30,12 @@ def _transform(spec: "MelSpec", device: "torch.device | str") -> "MelSpectrogram
     return MelSpectrogram(spec.rate, FFT, hop_length=HOP, power=1, center=False, **bands).to(device)
 
 
+def interpolation(filters: "torch.Tensor") -> "torch.Tensor":
+    """Takes a value for each band to a value for each FFT bin."""
+    triangles = (filters / filters.amax(dim=0)).T.contiguous()
+    return triangles / triangles.sum(dim=0).clamp(min=1e-8)
+
+
 @dataclass(frozen=True)
 class MelSpec:
     """The defaults are the paper's."""
@@ -55,9 +61,7 @@ class MelSpec:
 
     @cached_property
     def spread(self) -> "torch.Tensor":
-        """Interpolates a value for each band to a value for each FFT bin."""
-        triangles = (self.filters / self.filters.amax(dim=0)).T.contiguous()
-        return triangles / triangles.sum(dim=0).clamp(min=1e-8)
+        return interpolation(self.filters)
 
     def analyse_batch(self, clips: Sequence[np.ndarray], device: "torch.device") -> list["torch.Tensor"]:
         """Frames by bands for each clip of 16 kHz samples, computed and left on the device."""

@@ -39,6 +39,19 @@ class Fitting:
     def path(self) -> Path:
         return converter_path(self.out, self.name)
 
+    def labels(self, key: str) -> Labels:
+        clip = self.corpus.clips[key]
+        return clip.age, self.corpus.sexes[clip.speaker]
+
+    def by_sex(self) -> dict[str, tuple[list[str], list[str]]]:
+        """Each sex's source clips, with the target clips of that sex if there are any."""
+        groups = {}
+        for sex in "mf":
+            own, theirs = ([key for key in keys if self.labels(key)[1] == sex] for keys in (self.source, self.target))
+            if own:
+                groups[sex] = own, theirs or self.target
+        return groups
+
 
 def converter_path(folder: Path, source: str) -> Path:
     return folder / f"{source}.safetensors"
@@ -63,6 +76,10 @@ class Method(ABC):
     @abstractmethod
     def load(self, path: Path, settings: "ConverterSettings", compute: "Compute") -> Any:
         """A MelConverter if the method vocodes, and a WaveConverter if not."""
+
+    def real_band(self, path: Path) -> float:
+        """The share of the band that this converter leaves real. All voices lose the rest, or it would mark age."""
+        return 1.0
 
 
 def method_names() -> list[str]:

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from akv.conversion.method import find_method, method_names
 from akv.corpus.options import AgeGroup
@@ -52,6 +60,11 @@ class Conversion(Section):
         if "target" in self.sources:
             raise ValueError("a source cannot be named 'target'")
         return self
+
+
+class Psola(Section):
+    rounds: NonNegativeInt = 0
+    try_on_relatives: bool = False
 
 
 class GanShape(Section):

@@ -17,6 +17,8 @@ from akv.corpus.audio import RATE
 COLOUR_HZ = np.geomspace(700, 700 + RATE / 2, 32) - 700  # evenly spaced in mels
 PIECE_SECONDS = 20
 FINENESS = 8  # grains are moved by these parts of a sample
+REACH = 1.25  # in periods: the longest grain. Longer ones keep formants sharp, until the old pitch is heard in them
+FULL_CHANGE = 0.25  # natural-log units: about the least that a child needs
 RINGING = 1024  # samples of silence after a piece, so that its filtered end does not wrap round to its start
 
 
@@ -28,19 +30,39 @@ class Change:
     formants: float = 1.0
     duration: float = 1.0
     colour: np.ndarray = field(default_factory=lambda: np.zeros(len(COLOUR_HZ)))
+    reach: float = REACH
+
+    @property
+    def strength(self) -> float:
+        """The share of any further correction that goes with it: little where there was little to change."""
+        size = np.linalg.norm([*np.log([self.pitch, self.formants, self.duration]), self.colour.std()])
+        return min(1.0, float(size) / FULL_CHANGE)
 
     def apply(self, samples: np.ndarray) -> np.ndarray:
         return np.concatenate([self._apply(piece) for piece in pieces(samples)])
 
     def _apply(self, samples: np.ndarray) -> np.ndarray:
         # Resampling will scale the pitch and the length along with the formants, so PSOLA allows for that.
-        laid = _overlap_add(samples, self.pitch / self.formants, self.duration * self.formants)
+        laid = _overlap_add(samples, self.pitch / self.formants, self.duration * self.formants, self.reach)
         size = scipy.fft.next_fast_len(len(laid) + RINGING)
         resized = round(size / self.formants)
         # Lower formants would leave the top of the band empty. Reading past the middle bin fills it, mirrored.
         spectrum = scipy.fft.fft(laid, size).take(np.arange(resized // 2 + 1), mode="wrap")
         spectrum *= np.exp(np.interp(scipy.fft.rfftfreq(resized, 1 / RATE), COLOUR_HZ, self.colour)) / self.formants
         return scipy.fft.irfft(spectrum, resized)[: round(len(samples) * self.duration)]
+
+
+def mirrored_above(samples: np.ndarray, band: float) -> np.ndarray:
+    """What lies above that share of the band is replaced as it is in a voice whose formants were lowered by as much."""
+
+    def mirrored(piece: np.ndarray) -> np.ndarray:
+        size = scipy.fft.next_fast_len(len(piece) + RINGING, real=True)
+        spectrum = scipy.fft.rfft(piece, size)
+        edge = int(len(spectrum) * band)
+        spectrum[edge:] = spectrum[edge : 2 * edge - len(spectrum) : -1].conj()
+        return scipy.fft.irfft(spectrum, size)[: len(piece)]
+
+    return samples if band == 1 else np.concatenate([mirrored(piece) for piece in pieces(samples)])
 
 
 def pieces(samples: np.ndarray) -> Iterator[np.ndarray]:
@@ -59,7 +81,7 @@ def _rise(length: int) -> np.ndarray:
     return np.hanning(2 * length + 1)[:length].astype(np.float32)
 
 
-def _overlap_add(samples: np.ndarray, pitch: float, duration: float) -> np.ndarray:
+def _overlap_add(samples: np.ndarray, pitch: float, duration: float, reach: float) -> np.ndarray:
     marks, voiced = find_pulses(samples)
     gaps = np.diff(marks, prepend=marks[0] - UNVOICED_GAP, append=marks[-1] + UNVOICED_GAP).tolist()
     midpoints, margin, length = (marks[1:] + marks[:-1]) / 2, 2 * round(max(gaps)), round(len(samples) * duration)
@@ -69,8 +91,8 @@ def _overlap_add(samples: np.ndarray, pitch: float, duration: float) -> np.ndarr
     while place < length:
         nearest = int(np.searchsorted(midpoints, place / duration))
         factor = pitch if voiced[nearest] else 1.0
-        # A grain reaches to the neighbouring marks, old or new, whichever are closer.
-        left, right = (round(gap / max(factor, 1)) for gap in gaps[nearest : nearest + 2])
+        # A grain reaches to the neighbouring new marks, if they are near enough.
+        left, right = (round(gap / max(factor, 1 / reach)) for gap in gaps[nearest : nearest + 2])
         first = round(place) + margin - left
         start = round((first + marks[nearest] - place) * FINENESS)
         grain = fine[start : start + (left + right) * FINENESS : FINENESS]

@@ -56,9 +56,10 @@ def checkpoints_of(out: Path, train: Corpus, mels: Path, settings: Settings) -> 
         key: [clip.digest or file_hash(clip.path), clip.age, train.sexes.get(clip.speaker)]
         for key, clip in train.clips.items()
     }
+    sections = {"seed", "precision", "ages", "gan", "conversion"}
     shaping = settings.model_dump(
         mode="json",
-        include={"seed", "precision", "ages", "gan", "conversion"},
+        include=sections if settings.conversion.vocodes else {*sections, "psola"},
         exclude={"gan": {"steps", "compile"}, "conversion": {"stop_on_collapse", "clip_seconds", "resynthesised"}},
         exclude_defaults=True,
     )

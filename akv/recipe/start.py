@@ -12,14 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from akv.conversion.options import GRIFFIN_LIM
 from akv.errors import AkvError
 from akv.files import read_json, write_json
 from akv.kaldi import JOBS
 from akv.nn.gpus import visible_gpus
+from akv.progress import note
 from akv.recipe.signatures import Signatures
 from akv.recipe.stamp import STAMP
 from akv.recipe.step import HASHES, Run
-from akv.settings import Settings, flatten, load_settings, with_absolute_paths
+from akv.settings import SMALL, SMALL_CYCLEGAN, Settings, flatten, load_settings, with_absolute_paths
 from akv.threads import cores
 
 LAUNCHERS = {"local": "akv-launch", "slurm": "akv-launch --slurm"}
@@ -148,6 +150,15 @@ def _enter(work: Path, data: Path | None, inputs: list[Path]) -> dict[str, Any]:
     return previous
 
 
+def _meaning_of_small(*works: Path) -> str:
+    """A work directory from when small.yaml meant the CycleGAN on mels keeps that meaning, and so its converters."""
+    for work in (work for work in works if (work / LAST_RUN).exists()):
+        last = read_json(work / LAST_RUN)
+        trained = last["settings"]["conversion"]["method"] == "cyclegan" and (work / "exp/conversion").is_dir()
+        return last.get("small", SMALL_CYCLEGAN if trained else SMALL)
+    return SMALL
+
+
 def start(options: Options) -> str:
     """Shell code that sets the variables of run.sh."""
     from akv.corpus.corpus import ORIGIN_NOTICES, Corpus
@@ -161,14 +172,15 @@ def start(options: Options) -> str:
     if not (recipe / "steps/lib").is_dir():
         raise AkvError(f"{recipe} is a copy of an earlier release's recipe; make a new one with `akv recipe`")
     conf = options.conf or (None if data else str(recipe / "egs/demo/conf.yaml"))
-    settings = with_absolute_paths(load_settings(conf, options.overrides, recipe), recipe)
+    main = (options.work or Path("work", data.resolve().name if data else "demo")).resolve()
+    work = main / "variants" / options.variant if options.variant else main
+    small = _meaning_of_small(work, main)
+    settings = with_absolute_paths(load_settings(conf, options.overrides, recipe, small), recipe)
     corpus = read_corpus(data, COMPLETE) if data else Corpus({}, origin="simulated")
     if data and options.stop_stage != 0 and not settings.split.folder:
         split_corpus(corpus, settings.split.ratios, settings.split.seed)  # too few families: say so before decoding
     facts, files = describe(options, settings), corpus_files(corpus, data) if data else []
-    work = main = (options.work or Path("work", data.resolve().name if data else "demo")).resolve()
     if options.variant:
-        work = main / "variants" / options.variant
         facts["related_runs"] = [str(path) for path in (main, *sorted(main.glob("variants/*"))) if path != work]
     named = [Path(v, "*") for _, v in flatten(facts["settings"]) if isinstance(v, str) and os.path.isabs(v)]
     previous = _enter(work, data, [*files, *named, *(Path(path) for path in settings.embeddings.values())])
@@ -179,8 +191,11 @@ def start(options: Options) -> str:
         from akv.old_work import migrate
 
         migrate(previous, Run(json.dumps(facts)))
-    write_json(LAST_RUN, {"data": data and str(data), "settings": facts["settings"]})
+    write_json(LAST_RUN, {"data": data and str(data), "settings": facts["settings"], "small": small})
     print(f"Working in {work}. {ORIGIN_NOTICES[corpus.origin]}".strip(), file=sys.stderr)
+    converts, asks_for_vocoder = len(settings.datasets) > 1, settings.vocoder.model != GRIFFIN_LIM
+    if converts and not settings.conversion.vocodes and (asks_for_vocoder or settings.conversion.resynthesised):
+        note(f"{settings.conversion.method} uses no vocoder and resynthesises nothing; {SMALL_CYCLEGAN} does both")
     variables = {
         "work": work,
         "data": data,

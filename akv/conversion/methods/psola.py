@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from akv.conversion.method import Fitting, Method
+from akv.conversion.method import Fitting, Method, WaveConverter
 
 if TYPE_CHECKING:
-    from akv.conversion.age_warp import AgeWarp
     from akv.nn.compute import Compute
     from akv.settings import ConverterSettings
 
@@ -15,12 +14,17 @@ class Psola(Method):
     needs_sex, uses_gpu = True, False
 
     def fit(self, fitting: Fitting) -> None:
-        from akv.conversion.age_warp import fit_age_warp
+        from akv.conversion.age_converter import Trial, fit_age_converter
         from akv.tensors import write_tensors
 
-        write_tensors(fitting.path, fit_age_warp(fitting).arrays())
+        write_tensors(fitting.path, fit_age_converter(fitting, Trial(fitting)).arrays())
 
-    def load(self, path: Path, settings: "ConverterSettings", compute: "Compute") -> "AgeWarp":
+    def load(self, path: Path, settings: "ConverterSettings", compute: "Compute") -> WaveConverter:
+        from akv.conversion.age_converter import AgeConverter
+
+        return AgeConverter.load(path)
+
+    def real_band(self, path: Path) -> float:
         from akv.conversion.age_warp import AgeWarp
 
-        return AgeWarp.load(path)
+        return float(AgeWarp.load(path).band)

@@ -1,26 +1,27 @@
-"""The warp by age and sex, and then a CycleGAN that learns what the warp leaves."""
+"""`psola`, and then a CycleGAN that learns what that leaves."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from akv.conversion.method import Fitting, Method
+from akv.conversion.method import Fitting, WaveConverter
+from akv.conversion.methods.psola import Psola
 
 if TYPE_CHECKING:
-    from akv.conversion.correction import CorrectedAgeWarp
     from akv.nn.compute import Compute
     from akv.settings import ConverterSettings
 
 
-class PsolaCycleGan(Method):
-    needs_sex = True
+class PsolaCycleGan(Psola):
+    uses_gpu = True
 
     def fit(self, fitting: Fitting) -> None:
-        from akv.conversion.age_warp import fit_age_warp
+        from akv.conversion.age_converter import Trial, fit_age_converter
         from akv.conversion.correction import fit_correction
 
-        fit_correction(fitting, fit_age_warp(fitting))
+        trial = Trial(fitting)
+        fit_correction(fitting, fit_age_converter(fitting, trial), trial)
 
-    def load(self, path: Path, settings: "ConverterSettings", compute: "Compute") -> "CorrectedAgeWarp":
-        from akv.conversion.correction import CorrectedAgeWarp
+    def load(self, path: Path, settings: "ConverterSettings", compute: "Compute") -> WaveConverter:
+        from akv.conversion.correction import load_corrected
 
-        return CorrectedAgeWarp.load(path, settings.gan.width, compute)
+        return load_corrected(path, settings.gan.width, compute)
