@@ -1,7 +1,9 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
-from helpers import voice
+from helpers import voice, write_hifigan
 from transformers.audio_utils import mel_filter_bank
 
 from akv.bench.plain import PlainCycleGan, stock_layers
@@ -9,6 +11,8 @@ from akv.conversion.converter import Converter
 from akv.conversion.fit import collapse
 from akv.conversion.gan import CycleGan
 from akv.conversion.griffin_lim import BLOCK_FRAMES, GriffinLim
+from akv.conversion.hifigan import HifiGan
+from akv.conversion.hifigan_formats import read_checkpoint
 from akv.conversion.mel import MelSpec, speech_frames
 from akv.conversion.mel_converter import MelConverter, freeze_generator
 from akv.conversion.networks import Generator, LinearWarp
@@ -18,6 +22,7 @@ from akv.conversion.winograd import Conv5x5
 from akv.errors import AkvError
 from akv.evaluation.conversion_check import stop_if_erased
 from akv.nn.compute import Compute
+from akv.nn.spectral import SpectralConv
 from akv.nn.training import train
 from akv.settings import load_settings
 
@@ -56,6 +61,25 @@ def test_winograd_gives_the_plain_convolution():
     plain = layer(features)
     layer.fix_kernels(torch.float32)
     assert 0 < (layer(features) - plain).norm() < 1e-5 * plain.norm()
+
+
+@pytest.mark.parametrize(("taps", "dilation", "frames"), [(5, 1, 1), (5, 1, 47), (7, 3, 5000), (11, 5, 333)])
+def test_the_spectral_convolution_is_the_plain_one(taps, dilation, frames):
+    plain = torch.nn.Conv2d(64, 80, (1, taps), padding=(0, taps // 2 * dilation), dilation=(1, dilation))
+    image = torch.randn(2, 64, 3, frames)
+    torch.testing.assert_close(SpectralConv(plain.weight, plain.bias, dilation)(image), plain(image), atol=2e-5, rtol=0)
+
+
+@torch.inference_mode()
+def test_a_processor_with_avx2_alone_gets_the_same_mels_and_audio(monkeypatch, tmp_path):
+    write_hifigan(tmp_path / "vocoder", speechbrain=True, width=128)
+    generator, mel, outputs = Generator(64).eval(), SPEC.analyse(voice(0.5)), []
+    for capability in ("AVX512", "AVX2"):
+        monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", capability.upper)
+        vocoder = HifiGan(read_checkpoint(str(tmp_path / "vocoder")), CPU, "")
+        outputs.append((wrap(freeze_generator(copy.deepcopy(generator), CPU)).convert(mel), vocoder.synthesise(mel)))
+    for stock, spectral in zip(*outputs):
+        assert 0 < np.linalg.norm(spectral - stock) < 1e-3 * np.linalg.norm(stock)
 
 
 def test_the_frozen_bf16_generator_agrees_with_the_plain_one():
@@ -133,7 +157,7 @@ def test_griffin_lim_is_aligned_and_has_no_seam_between_blocks():
 
 
 def test_only_the_paper_cuts_to_three_seconds():
-    for conf, length in (("paper", 48000), ("small", 4800)):
+    for conf, length in (("paper", 48000), ("small_cyclegan", 4800)):
         converter = Converter(None, load_settings(conf, ["vocoder.model=griffin-lim"]), CPU)
         assert len(converter.convert(voice(0.3), 20, "f")) == length
 

@@ -17,6 +17,7 @@ from akv.conversion.hifigan_formats import Checkpoint
 from akv.conversion.mel import BANDS, HOP
 from akv.nn.batching import bucket, in_batches
 from akv.nn.compute import Compute
+from akv.nn.spectral import SpectralConv, pays
 from akv.pretrained import load_exactly
 
 BLOCK_FRAMES = 512  # at least; a GPU takes as many as fit a batch
@@ -109,6 +110,9 @@ class HifiGan:
         self.block_frames = max(BLOCK_FRAMES, int(compute.batch_seconds * self.spec.rate / HOP))
         self.network = build_network(checkpoint, where)
         compute.place(self.network).to(compute.dtype)
+        for name, layer in list(self.network.named_modules()):
+            if isinstance(layer, nn.Conv2d) and name.startswith("resblocks") and pays(layer.weight):
+                self.network.set_submodule(name, SpectralConv(layer.weight, layer.bias, layer.dilation[1]))
 
     def _together(self, mels: list[Tensor]) -> list[Tensor]:
         margin, lengths = self.network.margin, np.array([len(mel) for mel in mels])
