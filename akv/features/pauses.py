@@ -8,11 +8,8 @@ MARGIN_FRAMES = 2
 
 
 def without_pauses(samples: np.ndarray) -> np.ndarray:
-    from akv.compiled import load_librosa
-
-    librosa = load_librosa()
-
-    frames = librosa.util.frame(samples, frame_length=FRAME, hop_length=FRAME, axis=0)
+    """Not by librosa, whose import would cost each job and each verification over a second."""
+    frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
     power = frames.var(axis=1)
-    loud = librosa.power_to_db(power, ref=np.quantile(power, 0.95), amin=1e-30, top_db=None) >= -RANGE_DB
+    loud = power >= np.quantile(power, 0.95) * 10 ** (-RANGE_DB / 10)
     return frames[np.convolve(loud, np.ones(2 * MARGIN_FRAMES + 1), "same") > 0].ravel()
