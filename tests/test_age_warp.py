@@ -153,9 +153,10 @@ def test_a_childs_own_pitch_survives(converter):
 
 @pytest.mark.parametrize("age", [45, 80, None])
 def test_other_voices_lose_only_the_band_that_a_converted_child_lacks(converter, age):
-    edge = 8000 * converter.sources["young"].change(7, "m").formants
-    low, high = (0.2 * np.sin(2 * np.pi * hz * np.arange(RATE) / RATE) * np.hanning(RATE) for hz in (3000, edge + 200))
-    np.testing.assert_allclose(converter.convert(low + high, age, "f"), low, atol=1e-3)
+    edge = 8000 * converter.sources["young"].change(7, "f").formants
+    tones = np.sin(2 * np.pi * np.outer([3000, edge + 200], np.arange(RATE)) / RATE) * np.hanning(RATE) / 5
+    np.testing.assert_allclose(converter.convert(tones.sum(axis=0), age, "f"), tones[0], atol=1e-3)
+    assert converter.sources["young"].real_band("m") < edge / 8000
 
 
 def test_the_correction_is_a_filter_that_fades_where_the_warp_does_little(converter):

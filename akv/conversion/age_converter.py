@@ -27,9 +27,12 @@ class AgeConverter:
     def change(self, age: float | None, sex: str | None) -> Change:
         return self.warp.change(age, sex)
 
+    def real_band(self, sex: str | None) -> float:
+        return self.warp.real_band(sex)
+
     def _convert(self, samples: np.ndarray, age: float | None, sex: str | None) -> np.ndarray:
         change = self.change(age, sex)
-        samples = mirrored_above(change.apply(samples), float(self.warp.band))
+        samples = mirrored_above(change.apply(samples), self.warp.real_band(sex))
         for transport in (own[sex] for own in self.rounds if sex in own):
             samples = np.concatenate([transport.apply(piece, change.strength) for piece in pieces(samples)])
         return samples
@@ -89,7 +92,7 @@ def _with_transport(fitting: Fitting, converter: AgeConverter, trial: Trial) -> 
         heard = [read_clip(clips[key])[: CLIP_SECONDS * RATE] for key in (*keys, *rng.permutation(target)[:MOST_CLIPS])]
         sources[sex] = converter.convert_batch(heard[: len(keys)], [fitting.labels(key) for key in keys])
         weights[sex] = strengths(fitting, converter, keys).tolist()
-        targets[sex] = [mirrored_above(samples, float(converter.warp.band)) for samples in heard[len(keys) :]]
+        targets[sex] = [mirrored_above(samples, converter.warp.real_band(sex)) for samples in heard[len(keys) :]]
     for number in range(1, rounds + 1):
         for sex, last in converter.rounds[-1].items() if converter.rounds else ():
             sources[sex] = list(map(last.apply, sources[sex], weights[sex]))

@@ -30,7 +30,11 @@ class AgeWarp:
     colours: np.ndarray
     # A file that lacks these was fitted with the defaults.
     reach: np.ndarray = field(default_factory=lambda: np.array(1.0))
-    band: np.ndarray = field(default_factory=lambda: np.array(1.0))  # the share of it that is real in every voice
+    bands: np.ndarray = field(default_factory=lambda: np.ones(len(SEXES)))
+
+    def real_band(self, sex: str | None) -> float:
+        """The share of the band that is still real in every voice of that sex, once formants have been lowered."""
+        return float(self.bands[SEXES.index(sex)] if sex else self.bands.max())
 
     def change(self, age: float | None, sex: str | None) -> Change:
         if age is None or sex is None:
@@ -81,15 +85,13 @@ def _describe(name: str, voices: list[Voice], log_factors: np.ndarray) -> None:
 
 def _coloured(log_factors: np.ndarray, heard: dict[Voice, list[Clip]], target_sexes: Sequence[str]) -> AgeWarp:
     """The colour is what still differs once the factors have been applied."""
-    band, colours = np.exp(log_factors[:, :, 1]).min(initial=1), []
-    uncoloured = AgeWarp(
-        log_factors, np.zeros((*log_factors.shape[:2], len(COLOUR_HZ))), np.array(REACH), np.array(band)
-    )
+    bands, colours = np.exp(log_factors[:, :, 1]).min(axis=1, initial=1), []
+    uncoloured = AgeWarp(log_factors, np.zeros((*log_factors.shape[:2], len(COLOUR_HZ))), np.array(REACH), bands)
     for voice, own in progress(heard.items(), "measuring spectra"):
         clips = [read_clip(clip) for clip in own]
         if not voice.in_target:
             clips = [uncoloured.change(voice.age, voice.sex).apply(samples) for samples in clips]
-        mels = [measures.SPEC.analyse(mirrored_above(samples, band)) for samples in clips]
+        mels = [measures.SPEC.analyse(mirrored_above(samples, uncoloured.real_band(voice.sex))) for samples in clips]
         colours.append(np.mean([measures.colour(mel) for mel in mels], axis=0))
     gains = distances_to_target(list(heard), np.array(colours), target_sexes)
     return replace(uncoloured, colours=np.clip(gains, -MOST_GAIN, MOST_GAIN))

@@ -25,7 +25,6 @@ class Converter:
         paths = {name: converter_path(folder, name) for name in trained_sources(folder)} if folder else {}
         method = settings.conversion.method
         self.sources = {name: find_method(method).load(path, settings, compute) for name, path in paths.items()}
-        self.bands = {name: find_method(method).real_band(path) for name, path in paths.items()}
 
     def _cut(self, samples: np.ndarray) -> np.ndarray:
         seconds = self.settings.conversion.clip_seconds
@@ -37,12 +36,17 @@ class Converter:
         return {name: own for name, own in members.items() if own}
 
     def _without_vocoder(self, clips: list[np.ndarray], labels: list[Labels]) -> list[np.ndarray]:
-        band, bands = min(self.bands.values(), default=1.0), [1.0] * len(clips)
         for name, own in self._by_source(labels).items():
             converted = self.sources[name].convert_batch([clips[n] for n in own], [labels[n] for n in own])
             for number, samples in zip(own, converted):
-                clips[number], bands[number] = self._cut(samples), self.bands[name]
-        return [samples if own == band else mirrored_above(samples, band) for samples, own in zip(clips, bands)]
+                clips[number] = self._cut(samples)
+        return [self._in_common_band(samples, *own) for samples, own in zip(clips, labels)]
+
+    def _in_common_band(self, samples: np.ndarray, age: float | None, sex: str | None) -> np.ndarray:
+        method = self.settings.conversion.method
+        bands = {name: find_method(method).real_band(source, sex) for name, source in self.sources.items()}
+        band, own = min(bands.values(), default=1.0), bands.get(domain_of(age, sex, self.settings) or "", 1.0)
+        return samples if own == band else mirrored_above(samples, band)
 
     @torch.inference_mode()
     def _synthesise(self, batch: list[tuple[np.ndarray, Labels]]) -> list[tuple[np.ndarray, int]]:

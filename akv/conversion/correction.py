@@ -37,6 +37,9 @@ class CorrectedAgeWarp:
     warp: AgeConverter
     correction: MelConverter
 
+    def real_band(self, sex: str | None) -> float:
+        return self.warp.real_band(sex)
+
     @torch.inference_mode()
     def convert_batch(self, clips: Sequence[np.ndarray], labels: Sequence[Labels]) -> list[np.ndarray]:
         cut = [list(pieces(samples)) for samples in self.warp.convert_batch(clips, labels)]

@@ -77,8 +77,8 @@ class Method(ABC):
     def load(self, path: Path, settings: "ConverterSettings", compute: "Compute") -> Any:
         """A MelConverter if the method vocodes, and a WaveConverter if not."""
 
-    def real_band(self, path: Path) -> float:
-        """The share of the band that this converter leaves real. All voices lose the rest, or it would mark age."""
+    def real_band(self, converter: Any, sex: str | None) -> float:
+        """The share of the band that a loaded converter leaves real. All voices lose the rest, or it would mark age."""
         return 1.0
 
 

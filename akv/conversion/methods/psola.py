@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from akv.conversion.method import Fitting, Method, WaveConverter
 
 if TYPE_CHECKING:
+    from akv.conversion.age_converter import AgeConverter
+    from akv.conversion.correction import CorrectedAgeWarp
     from akv.nn.compute import Compute
     from akv.settings import ConverterSettings
 
@@ -24,7 +26,5 @@ class Psola(Method):
 
         return AgeConverter.load(path)
 
-    def real_band(self, path: Path) -> float:
-        from akv.conversion.age_warp import AgeWarp
-
-        return float(AgeWarp.load(path).band)
+    def real_band(self, converter: "AgeConverter | CorrectedAgeWarp", sex: str | None) -> float:
+        return converter.real_band(sex)
