@@ -29,9 +29,10 @@ def flattened(samples):
     return (0.3 * samples / np.sqrt(level + 1e-3)).astype(np.float32)
 
 
-def test_transport_gives_unseen_clips_the_targets_spread_by_its_strength():
+@pytest.mark.parametrize("keep_colour", [False, True])
+def test_transport_gives_unseen_clips_the_targets_spread_by_its_strength(keep_colour):
     source, target = [flattened(voice(2, seed=n)) for n in range(10)], [voice(2, seed=n) for n in range(10, 20)]
-    transport, unseen = fit_transport(source, [1] * 10, target, 0), voice(2, seed=20)
+    transport, unseen = fit_transport(source, [1] * 10, target, 0, keep_colour), voice(2, seed=20)
     changed = [transport.apply(flattened(unseen), strength) for strength in (0, 0.5, 1)]
     np.testing.assert_allclose(changed[0], flattened(unseen), atol=1e-5)
     *spreads, goal = (np.log(np.exp(SPEC.analyse(samples)).sum(axis=1)).std() for samples in (*changed, unseen))
@@ -42,7 +43,7 @@ def test_transport_gives_unseen_clips_the_targets_spread_by_its_strength():
 def test_a_sound_that_one_side_lacks_does_no_harm(odd):
     clips = [voice(seed=n) for n in range(4)]
     for source, target in (([*clips, odd], clips), (clips, [*clips, odd])):
-        transport = fit_transport(source, [1] * len(source), target, 0)
+        transport = fit_transport(source, [1] * len(source), target, 0, keep_colour=False)
         assert np.isfinite(transport.apply(odd, 1)).all()
         assert np.corrcoef(transport.apply(clips[0], 1), clips[0])[0, 1] > 0.9
 

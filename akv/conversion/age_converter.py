@@ -16,6 +16,7 @@ from akv.corpus.audio import RATE
 from akv.progress import note
 from akv.tensors import read_tensors, under
 
+GROWN = 18
 MOST_CLIPS, CLIP_SECONDS = 200, 6  # of each sex, in each of the source and the target
 
 
@@ -96,7 +97,11 @@ def _with_transport(fitting: Fitting, converter: AgeConverter, trial: Trial) -> 
     for number in range(1, rounds + 1):
         for sex, last in converter.rounds[-1].items() if converter.rounds else ():
             sources[sex] = list(map(last.apply, sources[sex], weights[sex]))
-        transports = {sex: fit_transport(sources[sex], weights[sex], targets[sex], seed + number) for sex in sources}
+        # Mapped again and again, a person's colour would be worn away.
+        transports = {
+            sex: fit_transport(sources[sex], weights[sex], targets[sex], seed + number, keep_colour=number > 1)
+            for sex in sources
+        }
         further = replace(converter, rounds=[*converter.rounds, transports])
         if not trial.keeps(f"round {number} of transport", further):
             break
@@ -110,4 +115,6 @@ def fit_age_converter(fitting: Fitting, trial: Trial) -> AgeConverter:
     if trial.relatives:
         trial.start(gentle := next(warps))
         warp = warp if trial.keeps("the change of pitch and formants", warp, margin=0) else gentle
-    return _with_transport(fitting, AgeConverter(warp), trial)
+    # In grown voices the warp leaves little, and transport would mostly blur them.
+    has_children = any((fitting.labels(key)[0] or 0) < GROWN for key in fitting.source)
+    return _with_transport(fitting, AgeConverter(warp), trial) if has_children else AgeConverter(warp)

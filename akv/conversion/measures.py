@@ -19,6 +19,7 @@ SYLLABLE_BANDS = slice(8, 45)  # 300 to 2,000 Hz, where vowels are loud
 SYLLABLE_RISE, SYLLABLE_RANGE = 0.25, 3.0  # natural-log units
 COUNTED_SHARE = 0.8  # of a known change of tempo: in slower speech the count finds more peaks
 FORMANT_HZ = np.geomspace(1000, 5700, 32) - 700
+SMOOTHING_HZ = 200  # any narrower, and a child's harmonics pass for formants
 LOG_FORMANT_FACTORS = np.linspace(-0.45, 0.45, 37)
 CEPSTRA, GAUSSIANS = 10, 24
 
@@ -57,7 +58,7 @@ def moving_spectra(mel: np.ndarray) -> np.ndarray:
 @cache
 def _cepstral_readers() -> np.ndarray:
     """For each factor, the matrix that reads cepstra from a mel as if its formants were divided by that factor."""
-    widths = np.hypot(130, np.gradient(FORMANT_HZ) / 2)[:, None]
+    widths = np.hypot(SMOOTHING_HZ, np.gradient(FORMANT_HZ) / 2)[:, None]
     readers = np.array([envelope(SPEC, FORMANT_HZ * f, widths * f) for f in np.exp(LOG_FORMANT_FACTORS)])
     return scipy.fft.dct(readers, norm="ortho", axis=1)[:, 1 : CEPSTRA + 1].swapaxes(1, 2)
 

@@ -3,9 +3,9 @@
 Pitch-synchronous overlap-add (PSOLA) lays the voice's own periods out anew, and resampling then moves the formants.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 import scipy.fft
@@ -76,26 +76,34 @@ def pieces(samples: np.ndarray) -> Iterator[np.ndarray]:
     yield samples
 
 
-@cache
-def _rise(length: int) -> np.ndarray:
-    return np.hanning(2 * length + 1)[:length].astype(np.float32)
+def _grains(samples: np.ndarray, pitch: float, duration: float, reach: float) -> np.ndarray:
+    """Four rows: where each grain's mark is, where it goes, and the grain's length to its left and right."""
+    marks, voiced = find_pulses(samples)
+    gaps = np.diff(marks, prepend=marks[0] - UNVOICED_GAP, append=marks[-1] + UNVOICED_GAP)
+    midpoints, factors = ((marks[1:] + marks[:-1]) / 2).tolist(), np.where(voiced, pitch, 1)
+    steps, place, length = (gaps[1:] / factors).tolist(), float(marks[0]), round(len(samples) * duration)
+    places, nearest = [], []
+    while place < length:
+        places.append(place)
+        nearest.append(bisect_left(midpoints, place / duration))
+        place += steps[nearest[-1]]
+    # A grain reaches to the neighbouring new marks, if they are near enough.
+    sides = np.rint([gaps[:-1], gaps[1:]] / np.maximum(factors, 1 / reach))
+    return np.array([marks[nearest], places, *sides[:, nearest]])
 
 
 def _overlap_add(samples: np.ndarray, pitch: float, duration: float, reach: float) -> np.ndarray:
-    marks, voiced = find_pulses(samples)
-    gaps = np.diff(marks, prepend=marks[0] - UNVOICED_GAP, append=marks[-1] + UNVOICED_GAP).tolist()
-    midpoints, margin, length = (marks[1:] + marks[:-1]) / 2, 2 * round(max(gaps)), round(len(samples) * duration)
-    padded, laid = np.pad(samples, margin), np.zeros(length + 2 * margin, dtype=np.float32)
-    fine = scipy.signal.resample_poly(padded, FINENESS, 1)
-    place = float(marks[0])
-    while place < length:
-        nearest = int(np.searchsorted(midpoints, place / duration))
-        factor = pitch if voiced[nearest] else 1.0
-        # A grain reaches to the neighbouring new marks, if they are near enough.
-        left, right = (round(gap / max(factor, 1 / reach)) for gap in gaps[nearest : nearest + 2])
-        first = round(place) + margin - left
-        start = round((first + marks[nearest] - place) * FINENESS)
-        grain = fine[start : start + (left + right) * FINENESS : FINENESS]
-        laid[first : first + left + right] += np.concatenate([_rise(left), 1 - _rise(right)]) * grain
-        place += gaps[nearest + 1] / factor
-    return laid[margin : margin + length]
+    marks, places, left, right = _grains(samples, pitch, duration, reach)
+    margin, length = 2 * int(np.max([left, right], initial=UNVOICED_GAP)), round(len(samples) * duration)
+    fine = scipy.signal.resample_poly(np.pad(samples, margin), FINENESS, 1)
+    firsts, sizes = np.rint(places) + margin - left, (left + right).astype(int)
+    starts = np.rint((firsts + marks - places) * FINENESS)
+    # A row for each sample of each grain.
+    grains = np.repeat(np.arange(len(sizes)), sizes)
+    within = np.arange(len(grains)) - (sizes.cumsum() - sizes)[grains]
+    from_mark = (within - left[grains]).astype(np.float32)
+    sides = np.where(from_mark < 0, left[grains], right[grains]).astype(np.float32)
+    window = 0.5 + 0.5 * np.cos(np.pi * from_mark / sides)
+    windowed = window * fine[starts.astype(int)[grains] + FINENESS * within]
+    laid = np.bincount(firsts.astype(int)[grains] + within, windowed, length + 2 * margin)
+    return laid[margin : margin + length].astype(np.float32)

@@ -4,6 +4,9 @@ The pitch track follows Boersma (1993): peaks of the windowed autocorrelation, a
 Unlike YIN it says what is unvoiced, and it is far quicker than probabilistic YIN.
 """
 
+import cmath
+from functools import cache, lru_cache
+
 import numpy as np
 import scipy.fft
 
@@ -15,6 +18,7 @@ CANDIDATES = 4
 VOICING, QUIET = 0.45, 0.03  # the least correlation, and the least share of the peak level, of a voiced frame
 OCTAVE_COST, JUMP_COST, SWITCH_COST = 0.02, 0.35, 0.14
 UNVOICED_GAP = 120
+REMEMBERED = 256  # pieces of audio, as fitting a converter changes each clip several times
 CENTRING = 0.1  # how far each mark moves towards its period's energy, so that marks do not drift off the pulses
 
 
@@ -59,6 +63,11 @@ def track_periods(samples: np.ndarray) -> np.ndarray:
     return np.pad(periods, ((0, 0), (0, 1)))[np.arange(len(frames)), path[::-1]]
 
 
+@cache
+def _turn(half: int) -> np.ndarray:
+    return np.exp(1j * np.pi * np.arange(-half, half) / half)
+
+
 def _next_pulse(padded: np.ndarray, last: float, period: int) -> float:
     """Where the waveform best repeats what lies around `last`. Whole samples would make a steady voice rough."""
     half, reach, start = period // 2, period // 6, round(last)
@@ -69,12 +78,11 @@ def _next_pulse(padded: np.ndarray, last: float, period: int) -> float:
     before, at, after = match[best - 1 : best + 2].tolist()
     shift = (after - before) / (2 * (2 * at - before - after)) if at > max(before, after) else 0.0
     energy = padded[earliest + best - half : earliest + best + half] ** 2
-    centre = np.angle(energy @ np.exp(1j * np.pi * np.arange(-half, half) / half)) / np.pi
+    centre = cmath.phase(energy @ _turn(half)) / np.pi
     return last + period - reach + best + shift + CENTRING * half * float(centre)
 
 
-def find_pulses(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A mark in each period of voice, and evenly spaced ones elsewhere; and which of them are voiced."""
+def _find_pulses(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     periods, margin = track_periods(samples), 2 * LONGEST
     padded = np.pad(samples, margin)
     marks: list[float] = []
@@ -90,3 +98,13 @@ def find_pulses(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         voiced.append(period > 0)
         place += period or UNVOICED_GAP
     return np.array(marks), np.array(voiced)
+
+
+@lru_cache(REMEMBERED)
+def _remembered_pulses(content: bytes, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    return _find_pulses(np.frombuffer(content, dtype))
+
+
+def find_pulses(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A mark in each period of voice, and evenly spaced ones elsewhere; and which of them are voiced."""
+    return _remembered_pulses(samples.tobytes(), samples.dtype)

@@ -43,14 +43,19 @@ def _mel(spectrum: torch.Tensor) -> np.ndarray:
     return np.log(mel / np.quantile(mel.sum(axis=1), 0.95))
 
 
+def _colour(mel: np.ndarray) -> np.ndarray:
+    """The mean spectrum of speech, less its level."""
+    spectrum = mel[speech_frames(mel)].mean(axis=0)
+    return spectrum - spectrum.mean()
+
+
 def _shifted(frames: np.ndarray, offset: int) -> np.ndarray:
     return frames.take(np.arange(len(frames)) + offset, axis=0, mode="clip")
 
 
 def _cepstra(mel: np.ndarray) -> np.ndarray:
     """Less the clip's own colour, so that frames are sorted by sound and not by speaker."""
-    cepstra = scipy.fft.dct(mel, norm="ortho")[:, :CEPSTRA]
-    cepstra[:, 1:] -= cepstra[speech_frames(mel), 1:].mean(axis=0)
+    cepstra = scipy.fft.dct(mel - _colour(mel), norm="ortho")[:, :CEPSTRA]
     slopes = _shifted(cepstra, SLOPE_FRAMES) - _shifted(cepstra, -SLOPE_FRAMES)
     return np.hstack([cepstra, slopes[:, :SLOPES]])
 
@@ -67,18 +72,20 @@ def _shares(mel: np.ndarray, priors: np.ndarray, centres: np.ndarray, variances:
 
 @dataclass(frozen=True, eq=False)
 class Transport:
-    """Each array has a first axis over the sounds."""
+    """All but the last have a first axis over the sounds."""
 
     priors: np.ndarray
     centres: np.ndarray
     variances: np.ndarray
     maps: np.ndarray  # from a frame and its neighbours to the frame
     offsets: np.ndarray
+    keeps_colour: np.ndarray  # true or false: whether each clip's own colour passes by the maps
 
     def apply(self, samples: np.ndarray, strength: float) -> np.ndarray:
         spectrum = spectrogram(torch.tensor(samples, dtype=torch.float32), FFT)
         mel = _mel(spectrum)
-        moved = _with_neighbours(mel) @ self.maps + self.offsets[:, None]
+        kept = _colour(mel) if self.keeps_colour else 0
+        moved = _with_neighbours(mel - kept) @ self.maps + self.offsets[:, None] + kept
         gains = np.einsum("sf,sfb->fb", _shares(mel, self.priors, self.centres, self.variances), moved) - mel
         return filtered(spectrum, torch.from_numpy(strength * gains), _filters()[1], len(samples)).numpy()
 
@@ -94,11 +101,11 @@ def monge_map(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return inverse @ _power(root @ target @ root, 0.5) @ inverse
 
 
-def _sums(mels: Sequence[np.ndarray], weights: Sequence[float], *mixture: np.ndarray) -> np.ndarray:
+def _sums(mels: Sequence[np.ndarray], kept: np.ndarray, weights: Sequence[float], *mixture: np.ndarray) -> np.ndarray:
     """For each sound, the weighted products of a one followed by the frame: its count, sums and sums of squares."""
     sums = np.zeros((SOUNDS, 1 + BANDS * len(NEIGHBOURS), 1 + BANDS * len(NEIGHBOURS)))
-    for mel, weight in zip(mels, weights, strict=True):
-        frames = np.insert(_with_neighbours(mel), 0, 1, axis=1)
+    for mel, colour, weight in zip(mels, kept, weights, strict=True):
+        frames = np.insert(_with_neighbours(mel - colour), 0, 1, axis=1)
         for total, shares in zip(sums, _shares(mel, *mixture)):
             own = frames[shares > LEAST_SHARE] * np.sqrt(shares[shares > LEAST_SHARE, None])
             total += weight * (own.T @ own)
@@ -113,7 +120,7 @@ def _moments(own: np.ndarray, both: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def fit_transport(
-    source: Sequence[np.ndarray], weights: Sequence[float], target: Sequence[np.ndarray], seed: int
+    source: Sequence[np.ndarray], weights: Sequence[float], target: Sequence[np.ndarray], seed: int, keep_colour: bool
 ) -> Transport:
     """From clips of samples, with a weight for each of the source's."""
     before, after = (
@@ -122,8 +129,16 @@ def fit_transport(
     )
     sounds = fit_mixture(np.concatenate([_cepstra(mel) for mel in (*before, *after)], dtype=float), SOUNDS, seed)
     mixture, maps, offsets = (sounds.weights_, sounds.means_, sounds.covariances_), [], []
-    for ours, theirs in zip(_sums(before, weights, *mixture), _sums(after, [1] * len(after), *mixture)):
+    kept = [
+        np.array([_colour(mel) if keep_colour else np.zeros(BANDS, np.float32) for mel in side])
+        for side in (before, after)
+    ]
+    shift = kept[1].mean(axis=0) - np.average(kept[0], axis=0, weights=weights)
+    sums = _sums(before, kept[0], weights, *mixture), _sums(after, kept[1], [1] * len(after), *mixture)
+    for ours, theirs in zip(*sums):
         (mean, covariance), (goal, spread) = _moments(ours, ours + theirs), _moments(theirs, ours + theirs)
         maps.append(monge_map(covariance, spread)[:, :BANDS])
-        offsets.append(goal[:BANDS] - mean @ maps[-1])
-    return Transport(*mixture, np.array(maps, dtype=np.float32), np.array(offsets, dtype=np.float32))
+        offsets.append(goal[:BANDS] - mean @ maps[-1] + shift)
+    return Transport(
+        *mixture, np.array(maps, dtype=np.float32), np.array(offsets, dtype=np.float32), np.array(keep_colour)
+    )
