@@ -3,6 +3,7 @@
 # - Middle-aged clips pass through the vocoder too, as in the authors' code; otherwise its artefacts would mark age.
 # - The identity weight falls linearly from step 0 to step 10,000, where the paper says that it decays "later".
 # - The UBM is diagonal, MFCCs have no dither, and the pretrained x-vector model gets its own 30 mel bins, not 40.
+# - The triplet networks' tiny steps are summed over several batches, with no gradient dropped (triplet.exact).
 # Where the paper is silent (the number of steps, the crop, which wav2vec and x-vector models, the triplet networks'
 # epochs), this follows CycleGAN-VC3 and the authors' code.
 extends: large.yaml
@@ -43,4 +44,3 @@ backends: [triplet-baseline, triplet]
 fusion: false
 triplet:
   average: results
-  exact: true
