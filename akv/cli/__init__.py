@@ -28,7 +28,7 @@ def commands() -> None:
     """Tell whether two voices belong to close relatives."""
 
 
-def main() -> None:
+def run_commands() -> None:
     # Full collections walk every object of PyTorch's modules: a second in all, while importing and at exit.
     gc.set_threshold(*gc.get_threshold()[:2], 100)
     atexit.register(gc.freeze)
@@ -40,3 +40,12 @@ def main() -> None:
         sys.exit(
             f"Error: {error}" + ". Free some space, and run the same command again" * (error.errno == errno.ENOSPC)
         )
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["make"]:
+        from akv.recipe.warm import hand_over
+
+        if (code := hand_over()) is not None:
+            sys.exit(code)
+    run_commands()

@@ -48,6 +48,7 @@ class Feature(ABC):
     Stored: ClassVar[type[Section] | None] = None  # what a trained extractor keeps of them, if not all
     files: ClassVar[tuple[str, ...]] = ()  # of its folder, which an exported model must hold
     uses_gpu: ClassVar[bool] = False  # to embed, through PyTorch
+    slow_imports: ClassVar[tuple[str, ...]] = ()  # modules that a run's jobs may as well import once between them
 
     def __init__(self, options: Any, folder: Path = Path(), device: str = "cpu", precision: str = "fp32"):
         """Cheap: load weights in a `cached_property`."""

@@ -31,6 +31,7 @@ class Wav2vecOptions(StoredOptions):
 class Wav2vecFeature(Feature):
     Options, Stored = Wav2vecOptions, StoredOptions
     uses_gpu = True
+    slow_imports = ("transformers.models.auto.modeling_auto", "transformers.models.wav2vec2.modeling_wav2vec2")
 
     def weights(self) -> list[Path]:
         return weight_files(self.options.model)

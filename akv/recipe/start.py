@@ -3,9 +3,11 @@
 import fcntl
 import json
 import os
+import secrets
 import shlex
 import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -111,7 +113,8 @@ def describe(options: Options, settings: Settings) -> dict[str, Any]:
         "python": sys.executable,
         "own_embeddings": len(settings.embeddings),
     }
-    return {"recipe": str(options.recipe.absolute()), "settings": tree, "shell": _assignments(variables)}
+    facts = {"recipe": str(options.recipe.absolute()), "settings": tree, "shell": _assignments(variables)}
+    return facts | {"forks": local and wants_gpu and device == "cpu"}
 
 
 def facts_alone(recipe: Path, **given: Any) -> str:
@@ -180,6 +183,9 @@ def start(options: Options) -> str:
     if data and options.stop_stage != 0 and not settings.split.folder:
         split_corpus(corpus, settings.split.ratios, settings.split.seed)  # too few families: say so before decoding
     facts, files = describe(options, settings), corpus_files(corpus, data) if data else []
+    if facts["forks"]:
+        libraries = [name for feature in settings.features for name in settings.feature(feature).slow_imports]
+        facts["warm"] = {"folder": f"{tempfile.gettempdir()}/akv-{secrets.token_hex(8)}", "libraries": libraries}
     if options.variant:
         facts["related_runs"] = [str(path) for path in (main, *sorted(main.glob("variants/*"))) if path != work]
     named = [Path(v, "*") for _, v in flatten(facts["settings"]) if isinstance(v, str) and os.path.isabs(v)]

@@ -10,6 +10,7 @@ from typing import Any
 
 from akv.errors import AkvError, raise_if_any
 from akv.files import write_json
+from akv.recipe import warm
 from akv.recipe.signatures import Signatures
 from akv.recipe.stamp import STAMP, Sources, StepFolder
 from akv.recipe.supervise import supervise
@@ -131,5 +132,8 @@ class Run:
         write_json(out / "log/conf.json", self.facts["settings"])
         self.signatures.save()
         told = {"AKV_CONF": str(out / "log/conf.json"), "AKV_SHELL": self.facts["shell"]}
+        if process := self.facts.get("warm"):
+            warm.start(Path(process["folder"]), process["libraries"])
+            told[warm.VARIABLE] = process["folder"]
         if not supervise(command, {**os.environ, **told}, out / "log"):
             raise AkvError(f"{step.command[-1]} could not be made")
