@@ -86,7 +86,7 @@ class Settings(ConverterSettings):
     model_config = ConfigDict(extra="allow")
 
     seed: NonNegativeInt
-    precision: Literal["auto", "fp32", "bf16"]
+    precision: Literal["auto", "fp32", "bf16", "int8"]
     audio: Audio
     augmentation: Augmentation = Augmentation()
     split: Split

@@ -2,7 +2,7 @@
 # The default system is the speaker encoder on the original audio. What it leaves off has a laptop's sizes here.
 
 seed: 0                      # of all training; the split has its own
-precision: auto              # auto: bf16 where the hardware has it, else fp32 | fp32 | bf16
+precision: auto              # auto: bf16 where the hardware has it, else int8 | fp32 | bf16 | int8: of wav2vec alone
 
 audio:
   min_seconds: 0.25          # shorter clips are listed and left out

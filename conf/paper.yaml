@@ -4,6 +4,7 @@
 # - The identity weight falls linearly from step 0 to step 10,000, where the paper says that it decays "later".
 # - The UBM is diagonal, MFCCs have no dither, and the pretrained x-vector model gets its own 30 mel bins, not 40.
 # - The triplet networks' tiny steps are summed over several batches, with no gradient dropped (triplet.exact).
+# - Networks run in bf16 where they can, and otherwise wav2vec in int8 (precision).
 # Where the paper is silent (the number of steps, the crop, which wav2vec and x-vector models, the triplet networks'
 # epochs), this follows CycleGAN-VC3 and the authors' code.
 extends: large.yaml

@@ -7,13 +7,16 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from helpers import pinned_hub_model, voice
+from helpers import pinned_hub_model, voice, write_wav2vec
 
 from akv import pretrained
 from akv.errors import AkvError
+from akv.features.feature import Training
+from akv.features.stage import make_extractor, open_extractor
 from akv.features.wav2vec import Wav2vec
 from akv.features.wav2vec_files import count_layers, weight_files
 from akv.nn.compute import Compute
+from akv.settings import load_settings
 
 CPU = Compute.choose("cpu", "fp32")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
@@ -124,3 +127,23 @@ def test_real_whisper_tiny_matches_transformers():
     stock = transformers.WhisperModel.from_pretrained(folder).eval()
     extractor = transformers.WhisperFeatureExtractor.from_pretrained(folder)
     np.testing.assert_allclose(ours, stock_means(stock, extractor, samples), atol=2e-3)
+
+
+@pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="int8 is for x86")
+def test_int8_is_close_to_fp32_and_an_extractor_keeps_to_it_on_any_processor(tmp_path, monkeypatch):
+    write_wav2vec(tmp_path / "model")
+
+    def made(precision, has_bf16):
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bf16)
+        settings = load_settings(
+            None, [f"wav2vec.model={tmp_path}/model", "wav2vec.layer=last", f"precision={precision}"]
+        )
+        make_extractor("wav2vec", Training(tmp_path, None, None, None, 0), settings, "cpu")
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: not has_bf16)
+        extractor = open_extractor(tmp_path, settings, "cpu")
+        return extractor.options.int8, next(iter(extractor.embed([voice()])))
+
+    cases = (("fp32", False), ("auto", True), ("auto", False), ("int8", True))
+    quantised, (plain, _, chosen, forced) = zip(*(made(*case) for case in cases))
+    assert quantised == (False, False, True, True) and np.array_equal(chosen, forced)
+    assert 1e-4 < np.linalg.norm(chosen - plain) / np.linalg.norm(plain) < 0.02

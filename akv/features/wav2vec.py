@@ -68,7 +68,7 @@ class Wav2vec:
     The exception is a wav2vec 2.0 model that ends in a layer norm, as the large ones do: each layer goes through it.
     """
 
-    def __init__(self, source: str, layer: int, compute: Compute, skip_pauses: bool = False):
+    def __init__(self, source: str, layer: int, compute: Compute, skip_pauses: bool = False, int8: bool = False):
         self.layer, self.compute, self.skip_pauses = layer, compute, skip_pauses
         preprocessing, model = read_preprocessing(source), load_backbone(source, layer)
         kind = model.config.model_type
@@ -91,7 +91,8 @@ class Wav2vec:
             # In bf16, the sum that runs through the layers would lose what each adds to it.
             model.encoder.register_forward_pre_hook(lambda _, inputs: (inputs[0].float(), *inputs[1:]))
         # WavLM's attention reads its layers' weights, rather than calling them.
-        self.model: Any = freeze(model, compute, unpacked=".attention." if kind == "wavlm" else None)
+        unpacked = ".attention." if kind == "wavlm" else None
+        self.model: Any = freeze(model, compute, unpacked, int8="layers." if int8 else None)
 
     def _windows(self, samples: np.ndarray) -> list[np.ndarray]:
         if self.skip_pauses:

@@ -22,6 +22,7 @@ class StoredOptions(Section):
     model: str
     layer: NonNegativeInt | Literal["auto", "last"]
     skip_pauses: bool
+    int8: bool = False  # settled when the extractor is made, from `precision` and the processor
 
 
 class Wav2vecOptions(StoredOptions):
@@ -44,11 +45,20 @@ class Wav2vecFeature(Feature):
         depth = count_layers(self.options.model)
         return depth if self.options.layer == "last" else min(self.options.max_layer or depth, depth)
 
+    @property
+    def _int8(self) -> bool:
+        from akv.nn.compute import wants_int8
+
+        is_trained = not isinstance(self.options, Wav2vecOptions)
+        return self.options.int8 if is_trained else wants_int8(self.compute, self.precision)
+
     @cached_property
     def _network(self) -> "Wav2vec":
         from akv.features.wav2vec import Wav2vec
+        from akv.nn.compute import Compute
 
-        return Wav2vec(self.options.model, self._top_layer, self.compute, self.options.skip_pauses)
+        compute = Compute.choose("cpu", "fp32") if self._int8 else self.compute
+        return Wav2vec(self.options.model, self._top_layer, compute, self.options.skip_pauses, self._int8)
 
     @cached_property
     def _age_head(self) -> tuple["AgeHead", "Wav2vec"]:
@@ -95,7 +105,8 @@ class Wav2vecFeature(Feature):
 
     def train(self, training: Training) -> Wav2vecOptions:
         layer = self._best_layer(training.need("dev"), training.out) if self.is_fitted() else self._top_layer
-        return self.options.model_copy(update={"model": pin(self.options.model, "config.json"), "layer": layer})
+        model = pin(self.options.model, "config.json")
+        return self.options.model_copy(update={"model": model, "layer": layer, "int8": self._int8})
 
     def embed(self, clips: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         return self._network.embed_all(clips)

@@ -113,3 +113,9 @@ class Compute:
 
     def place(self, network: torch.nn.Module) -> torch.nn.Module:
         return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def wants_int8(compute: Compute, precision: str) -> bool:
+    """Whether a large transformer should be quantised: on an x86 processor that has nothing faster than fp32."""
+    is_x86 = compute.device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return is_x86 and not compute.bf16 and precision != "fp32"

@@ -1,4 +1,4 @@
-# Your settings; conf/default.yaml lists them all. For the paper's chain, extend small.yaml or large.yaml.
+# Your settings; conf/default.yaml lists them all. For the paper's chain, extend small_cyclegan.yaml or large.yaml.
 extends: default.yaml
 ages:
   young_below: 35
