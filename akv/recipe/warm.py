@@ -5,6 +5,7 @@ process, or whose environment is unlike it, simply runs by itself.
 """
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import shutil
@@ -150,9 +151,12 @@ def main(folder: Path, shell: int, libraries: Sequence[str]) -> None:
     signal.signal(signal.SIGALRM, end_with_the_shell)
     signal.setitimer(signal.ITIMER_REAL, POLL_SECONDS, POLL_SECONDS)  # a timer, as it must also interrupt an import
     try:
+        gc.disable()
         load_librosa()
         for name in (*KERNELS, *LIBRARIES, *libraries):
             import_module(name)
+        gc.freeze()  # or each job's collections would walk, and so copy, all of it
+        gc.enable()
         _serve(folder, setting)
     finally:
         end()
