@@ -15,11 +15,26 @@ missing=
 for extra in base "$@"; do installed "$extra" || missing=yes; done
 [[ $missing ]] || exit 0
 
+version=$(<.python-version)
+python=${PYTHON:-python$version}
+usable() { "$1" -c "import sys; sys.exit(sys.version_info < (${version/./, }))" 2>/dev/null; }
+if ! usable .venv/bin/python; then
+  if ! usable "$python"; then
+    echo "Error: akv needs Python $version, and \`$python\` is missing or older. Install it, or set PYTHON to its path." >&2
+    exit 1
+  fi
+  if [[ -x .venv/bin/python ]]; then
+    # It may hold packages that the user added, so it is not ours to delete.
+    echo "Error: $PWD/.venv was made with a Python older than $version. Delete that folder and run again." >&2
+    exit 1
+  fi
+fi
+
 echo "Installing akv into $PWD/.venv; the first time, this takes a few minutes." >&2
 # pip takes a half-written package for a whole one, so a first install that was interrupted starts over.
 if [[ -e .venv/unfinished ]]; then rm -r .venv; fi
 if [[ ! -e .venv ]]; then mkdir .venv && touch .venv/unfinished; fi
-[[ -x .venv/bin/pip ]] || "${PYTHON:-python3}" -m venv .venv
+[[ -x .venv/bin/pip ]] || "$python" -m venv .venv
 .venv/bin/python -m pip install --quiet --editable ".${*:+[$(IFS=, && echo "$*")]}" >&2
 for extra in base "$@"; do cp pyproject.toml ".venv/installed-$extra"; done
 rm -f .venv/unfinished
