@@ -46,7 +46,7 @@ class _Source(NamedTuple):
     def open(self) -> InputContainer:
         # The whitelist keeps a playlist posing as audio from opening a URL.
         options = {"protocol_whitelist": "file"}
-        return av.open(self.path or io.BytesIO(self.content), "r", options=options, metadata_errors="replace")
+        return av.open(self.path or io.BytesIO(self.content), "r", options=options)
 
     def has_sound(self) -> bool:
         try:
@@ -66,14 +66,14 @@ def _packets(container: InputContainer) -> Iterator[tuple[av.Packet, list[av.Aud
     stream = container.streams.audio[0]
     if stream.codec_context.name == "flac":  # unchecked, a damaged frame comes out as loud noise
         stream.codec_context.options = {"err_detect": "crccheck+explode"}
-    streams = list(container.streams) if container.format.name in SKIPPING else [stream]
+    streams = tuple(container.streams) if container.format.name in SKIPPING else (stream,)
     end = skipped = 0
     for _ in range(MOST_FAILED_READS):
         try:
             for packet in container.demux(streams):
                 if packet.pos is not None:
                     skipped, end = max(skipped, packet.pos - end), max(end, packet.pos) + packet.size
-                if packet.stream.index != stream.index:
+                if packet.stream_index != stream.index:
                     continue
                 try:
                     frames = stream.decode(packet)

@@ -135,7 +135,7 @@ def _cross_validate(validation: Sequence[Fold], size: int) -> Choice:
 
 def _padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
     shape = np.max([array.shape for array in arrays], axis=0)
-    return np.array([np.pad(array, [(0, more) for more in shape - array.shape]) for array in arrays])
+    return np.array([np.pad(array, [(0, more) for more in (shape - array.shape).tolist()]) for array in arrays])
 
 
 def fit(train: TrialSet, vectors: np.ndarray, settings: Settings) -> Scorer:
