@@ -28,7 +28,7 @@ def __getattr__(name: str) -> Any:
     return getattr(akv.arrays, name)
 
 
-def load(folder: str | os.PathLike[str], device: str = "auto", trust_code: bool = False) -> "Model":
+def load(folder: str | os.PathLike[str], device: str = "auto", trust_code: bool = False) -> Model:
     """Open an exported model. `device` is auto, cpu or cuda. A user's own extractor is run only with `trust_code`."""
     from akv.model.model import Model
 

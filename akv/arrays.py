@@ -200,7 +200,7 @@ def measure(
     return figures
 
 
-def plot(scores: ArrayLike | Mapping[str, ArrayLike], trials: Trials, threshold: float = 0.0) -> "Figure":
+def plot(scores: ArrayLike | Mapping[str, ArrayLike], trials: Trials, threshold: float = 0.0) -> Figure:
     """The DET curve of each system, and the score distributions and reliability of the first."""
     from akv.evaluation.figures import draw_scores
 

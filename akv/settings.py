@@ -4,7 +4,7 @@ import difflib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import (
@@ -42,8 +42,6 @@ RESERVED_NAMES = (
     "log",
 )
 
-Validated = TypeVar("Validated", bound=Section)
-
 
 class Mfcc(Section):
     config: str
@@ -67,7 +65,7 @@ class ConverterSettings(Section):
     vocoder: Vocoder
 
     @staticmethod
-    def from_tree(tree: dict[str, Any]) -> "ConverterSettings":
+    def from_tree(tree: dict[str, Any]) -> ConverterSettings:
         """Of stored settings, which may hold more."""
         gan = {key: value for key, value in tree["gan"].items() if key in GanShape.model_fields}
         return _validated(
@@ -239,7 +237,7 @@ def load_settings(
     return settings
 
 
-def _validated(kind: type[Validated], tree: dict[str, Any], prefix: str = "") -> Validated:
+def _validated[Validated: Section](kind: type[Validated], tree: dict[str, Any], prefix: str = "") -> Validated:
     try:
         return kind.model_validate(tree)
     except ValidationError as error:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from akv.settings import Settings
 
 
-def _describe(corpus: "Corpus", notes: list[str], settings: "Settings") -> None:
+def _describe(corpus: Corpus, notes: list[str], settings: Settings) -> None:
     for line in notes:
         click.echo(f"note: {line}")
     groups = Counter(settings.ages.group(clip.age) for clip in corpus.clips.values() if clip.age is not None)
@@ -25,7 +25,7 @@ def _describe(corpus: "Corpus", notes: list[str], settings: "Settings") -> None:
     )
 
 
-def _write(corpus: "Corpus", notes: list[str], out: Path) -> None:
+def _write(corpus: Corpus, notes: list[str], out: Path) -> None:
     from akv.corpus.datadir import TABLES, write_corpus
     from akv.files import write_lines
     from akv.settings import load_settings

@@ -64,7 +64,7 @@ def thing(*inputs: str, shared: bool = False) -> Callable[[Command], click.Comma
 
 @thing("data", shared=True)
 @click.option("--from", "start", type=FOLDER, default=".", help="Where relative paths start.")
-def clips(data: Path, start: Path, out: Path, settings: "Settings", part: Share, gather: int) -> None:
+def clips(data: Path, start: Path, out: Path, settings: Settings, part: Share, gather: int) -> None:
     """Decode DATA to 16 kHz mono."""
     from akv.corpus import stage
 
@@ -75,7 +75,7 @@ def clips(data: Path, start: Path, out: Path, settings: "Settings", part: Share,
 
 
 @thing("data")
-def copies(data: Path, out: Path, settings: "Settings") -> None:
+def copies(data: Path, out: Path, settings: Settings) -> None:
     """List the clips that have a copy under another person's name."""
     from akv.protocol.stage import list_copies
 
@@ -85,7 +85,7 @@ def copies(data: Path, out: Path, settings: "Settings") -> None:
 @thing("data")
 @click.option("--copies", type=FOLDER, help="From `akv make copies`.")
 @click.option("--folds", type=click.IntRange(0), default=0)
-def splits(data: Path, copies: Path | None, folds: int, out: Path, settings: "Settings") -> None:
+def splits(data: Path, copies: Path | None, folds: int, out: Path, settings: Settings) -> None:
     """Split by family, write trials, and audit both."""
     from akv.protocol.stage import split
 
@@ -93,7 +93,7 @@ def splits(data: Path, copies: Path | None, folds: int, out: Path, settings: "Se
 
 
 @thing("data", shared=True)
-def augmented(data: Path, out: Path, settings: "Settings", part: Share, gather: int) -> None:
+def augmented(data: Path, out: Path, settings: Settings, part: Share, gather: int) -> None:
     """Degrade clips with noise, echo, a telephone's band and codecs."""
     from akv.corpus.augmentation import augment_part, gather_augmented
 
@@ -104,7 +104,7 @@ def augmented(data: Path, out: Path, settings: "Settings", part: Share, gather: 
 
 
 @thing("train", shared=True)
-def mels(train: Path, out: Path, settings: "Settings", part: Share, gather: int) -> None:
+def mels(train: Path, out: Path, settings: Settings, part: Share, gather: int) -> None:
     """The vocoder's mels of the training clips."""
     from akv.conversion import stage
 
@@ -116,7 +116,7 @@ def mels(train: Path, out: Path, settings: "Settings", part: Share, gather: int)
 
 @thing("train", "mels", shared=True)
 @device
-def converters(train: Path, mels: Path, out: Path, settings: "Settings", device: str, part: Share, gather: int) -> None:
+def converters(train: Path, mels: Path, out: Path, settings: Settings, device: str, part: Share, gather: int) -> None:
     """Train the converters."""
     from akv.conversion import stage
 
@@ -128,7 +128,7 @@ def converters(train: Path, mels: Path, out: Path, settings: "Settings", device:
 @converters_folder
 @device
 def audio(
-    data: Path, converters: Path | None, out: Path, settings: "Settings", device: str, part: Share, gather: int
+    data: Path, converters: Path | None, out: Path, settings: Settings, device: str, part: Share, gather: int
 ) -> None:
     """Convert and synthesise every clip."""
     from akv.conversion import stage
@@ -140,7 +140,7 @@ def audio(
 
 
 @thing("train", "dev", "converted")
-def conversion_check(train: Path, dev: Path, converted: Path, out: Path, settings: "Settings") -> None:
+def conversion_check(train: Path, dev: Path, converted: Path, out: Path, settings: Settings) -> None:
     """Measure on dev what conversion did to age and identity."""
     from akv.corpus.datadir import read_corpus
     from akv.evaluation.conversion_check import check_conversion, stop_if_erased
@@ -157,7 +157,7 @@ def conversion_check(train: Path, dev: Path, converted: Path, out: Path, setting
 
 
 @thing("data", shared=True)
-def mfcc(data: Path, out: Path, settings: "Settings", part: Share, gather: int) -> None:
+def mfcc(data: Path, out: Path, settings: Settings, part: Share, gather: int) -> None:
     """Kaldi's MFCCs and VAD, by OUT's mfcc.conf and vad.conf."""
     from akv.features import stage
 
@@ -173,7 +173,7 @@ def mfcc(data: Path, out: Path, settings: "Settings", part: Share, gather: int) 
 @click.option("--dev", type=FOLDER, help="One with trials, to choose on.")
 @mfcc_folder
 @device
-def extractor(feature: str, out: Path, settings: "Settings", device: str, **folders: Path | None) -> None:
+def extractor(feature: str, out: Path, settings: Settings, device: str, **folders: Path | None) -> None:
     """Train or fetch a feature, as a folder that extracts it."""
     from akv.features.feature import Training
     from akv.features.stage import make_extractor
@@ -185,7 +185,7 @@ def extractor(feature: str, out: Path, settings: "Settings", device: str, **fold
 @mfcc_folder
 @device
 def embeddings(
-    model: Path, data: Path, mfcc: Path | None, out: Path, settings: "Settings", device: str, part: Share, gather: int
+    model: Path, data: Path, mfcc: Path | None, out: Path, settings: Settings, device: str, part: Share, gather: int
 ) -> None:
     """A vector for each clip."""
     from akv.features import stage
@@ -198,7 +198,7 @@ def embeddings(
 
 @thing("splits", shared=True)
 @click.option("--embeddings", "given", type=(str, str, FOLDER), multiple=True, metavar="DATASET FEATURE DIR")
-def backends(splits: Path, given: Any, out: Path, settings: "Settings", part: Share, gather: int) -> None:
+def backends(splits: Path, given: Any, out: Path, settings: Settings, part: Share, gather: int) -> None:
     """Train the back ends, fuse them, and rank them on dev."""
     from akv.scoring import stage
 
@@ -210,7 +210,7 @@ def backends(splits: Path, given: Any, out: Path, settings: "Settings", part: Sh
 
 
 @thing("data")
-def pauses(data: Path, out: Path, settings: "Settings") -> None:
+def pauses(data: Path, out: Path, settings: Settings) -> None:
     """What each clip's pauses tell of its recording, for the report's control."""
     from akv.corpus.datadir import read_corpus
     from akv.evaluation.pauses import write_pauses
@@ -219,7 +219,7 @@ def pauses(data: Path, out: Path, settings: "Settings") -> None:
 
 
 @thing("data")
-def sound(data: Path, out: Path, settings: "Settings") -> None:
+def sound(data: Path, out: Path, settings: Settings) -> None:
     """Each clip's band, noise, echo and distortion, for the model's domain check."""
     from akv.model.stage import write_sounds
 
@@ -228,7 +228,7 @@ def sound(data: Path, out: Path, settings: "Settings") -> None:
 
 @thing("backends")
 @material
-def answers(backends: Path, out: Path, settings: "Settings", **folders: Any) -> None:
+def answers(backends: Path, out: Path, settings: Settings, **folders: Any) -> None:
     """What a model of the best system answers on the test set, under each condition."""
     from akv.model.stage import Material, answer_test_set
 
@@ -250,7 +250,7 @@ def report(
     audio: Any,
     command: str,
     out: Path,
-    settings: "Settings",
+    settings: Settings,
     **folders: Any,
 ) -> None:
     """Score the test sets of BACKENDS, one for each fold, and write the report."""
@@ -273,7 +273,7 @@ def model(
     extractors: Any,
     converters: Path | None,
     out: Path,
-    settings: "Settings",
+    settings: Settings,
     device: str,
     **folders: Any,
 ) -> None:

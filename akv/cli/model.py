@@ -29,7 +29,7 @@ def _tell(message: str) -> None:
 
 def _print_verdicts(
     header: list[str],
-    rows: list[tuple[list[str], "Verdict"]],
+    rows: list[tuple[list[str], Verdict]],
     as_json: bool,
     others: list[dict[str, str]] | None = None,
 ) -> None:

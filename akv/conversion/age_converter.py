@@ -50,7 +50,7 @@ class AgeConverter:
         }
 
     @classmethod
-    def load(cls, path: Path) -> "AgeConverter":
+    def load(cls, path: Path) -> AgeConverter:
         arrays, rounds = read_tensors(path), list[dict[str, Transport]]()
         while own := under(f"transport.{len(rounds)}.", arrays):
             rounds.append({sex: Transport(**fields) for sex in SEXES if (fields := under(f"{sex}.", own))})
@@ -96,7 +96,7 @@ def _with_transport(fitting: Fitting, converter: AgeConverter, trial: Trial) -> 
         targets[sex] = [mirrored_above(samples, converter.warp.real_band(sex)) for samples in heard[len(keys) :]]
     for number in range(1, rounds + 1):
         for sex, last in converter.rounds[-1].items() if converter.rounds else ():
-            sources[sex] = list(map(last.apply, sources[sex], weights[sex]))
+            sources[sex] = list(map(last.apply, sources[sex], weights[sex], strict=True))
         # Mapped again and again, a person's colour would be worn away.
         transports = {
             sex: fit_transport(sources[sex], weights[sex], targets[sex], seed + number, keep_colour=number > 1)

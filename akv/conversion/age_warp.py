@@ -50,7 +50,7 @@ class AgeWarp:
         return {f"age_warp.{name}": table for name, table in vars(self).items()}
 
     @classmethod
-    def load(cls, path: Path) -> "AgeWarp":
+    def load(cls, path: Path) -> AgeWarp:
         if not (tables := under("age_warp.", read_tensors(path))):
             raise AkvError(f"{path}: holds no warp by age and sex; was it made with another conversion.method?")
         return cls(**tables)

@@ -47,7 +47,7 @@ class CorrectedAgeWarp:
         warped = [piece for parts in cut for piece in parts]
         mels = SPEC.analyse_batch(warped, self.correction.compute.device)
         gains = [share * (new - old) for share, new, old in zip(shares, self.correction.convert_batch(mels), mels)]
-        corrected = iter(to_arrays(list(map(_filtered, warped, gains))))
+        corrected = iter(to_arrays(list(map(_filtered, warped, gains, strict=True))))
         return [np.concatenate(list(islice(corrected, len(parts)))) for parts in cut]
 
 

@@ -28,7 +28,7 @@ _FIXED = {"num_mels": BANDS, "n_fft": FFT, "win_size": FFT, "hop_size": HOP, "re
 class Checkpoint:
     """Weights under the names of transformers' SpeechT5HifiGan, with the conventions that they were trained under."""
 
-    weights: dict[str, "Tensor"]
+    weights: dict[str, Tensor]
     layout: dict[str, Any]
     spec: MelSpec
     speechbrain: bool  # reflects at the edges of every convolution, and repeats the mel's edge frames
@@ -40,7 +40,7 @@ class Checkpoint:
         )
 
 
-def _fold(state: dict[str, Any], where: Path) -> dict[str, "Tensor"]:
+def _fold(state: dict[str, Any], where: Path) -> dict[str, Tensor]:
     """Fold weight normalisation into plain weights, and rename."""
     # Newer PyTorch saves the same two tensors under other names.
     for new, old in (

@@ -23,14 +23,14 @@ SPEECH_RANGE = 2.5  # natural-log units below the loud frames: about 22 dB
 
 
 @cache
-def _transform(spec: "MelSpec", device: "torch.device | str") -> "MelSpectrogram":
+def _transform(spec: MelSpec, device: torch.device | str) -> MelSpectrogram:
     from torchaudio.transforms import MelSpectrogram
 
     bands = {"n_mels": BANDS, "f_min": spec.low, "f_max": spec.high, "norm": "slaney", "mel_scale": "slaney"}
     return MelSpectrogram(spec.rate, FFT, hop_length=HOP, power=1, center=False, **bands).to(device)
 
 
-def interpolation(filters: "torch.Tensor") -> "torch.Tensor":
+def interpolation(filters: torch.Tensor) -> torch.Tensor:
     """Takes a value for each band to a value for each FFT bin."""
     triangles = (filters / filters.amax(dim=0)).T.contiguous()
     return triangles / triangles.sum(dim=0).clamp(min=1e-8)
@@ -55,15 +55,15 @@ class MelSpec:
         return librosa.mel_frequencies(BANDS + 2, fmin=self.low, fmax=self.high)[1:-1]
 
     @property
-    def filters(self) -> "torch.Tensor":
+    def filters(self) -> torch.Tensor:
         """Triangles of unit area, FFT bins by bands."""
         return _transform(self, "cpu").mel_scale.fb
 
     @cached_property
-    def spread(self) -> "torch.Tensor":
+    def spread(self) -> torch.Tensor:
         return interpolation(self.filters)
 
-    def analyse_batch(self, clips: Sequence[np.ndarray], device: "torch.device") -> list["torch.Tensor"]:
+    def analyse_batch(self, clips: Sequence[np.ndarray], device: torch.device) -> list[torch.Tensor]:
         """Frames by bands for each clip of 16 kHz samples, computed and left on the device."""
         import torch
 

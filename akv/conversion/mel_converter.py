@@ -77,7 +77,7 @@ class MelConverter:
         return {**weights, "mean": self.mean, "deviation": self.deviation}
 
     @classmethod
-    def load(cls, path: Path, network: torch.nn.Module, compute: Compute) -> "MelConverter":
+    def load(cls, path: Path, network: torch.nn.Module, compute: Compute) -> MelConverter:
         arrays = read_tensors(path)
         load_exactly(network, {name: torch.from_numpy(w) for name, w in under("network.", arrays).items()}, path)
         return cls(freeze_generator(network, compute), arrays["mean"], arrays["deviation"], compute)

@@ -66,13 +66,13 @@ class MelStore:
     log_pitches: Mapping[str, np.ndarray]
 
     @classmethod
-    def read(cls, folder: Path) -> "MelStore":
+    def read(cls, folder: Path) -> MelStore:
         entries, stats = read_scp(folder / "feats.scp"), read_ark(folder / "stats.ark")
         spec, log_pitches = MelSpec(**read_json(folder / "spec.json")), read_ark(folder / "log_pitch.ark")
         return cls(spec, lambda utterance: entries[utterance].load(), stats["mean"], stats["deviation"], log_pitches)
 
     @classmethod
-    def of(cls, mels: Mapping[str, np.ndarray], target: Sequence[str], spec: MelSpec) -> "MelStore":
+    def of(cls, mels: Mapping[str, np.ndarray], target: Sequence[str], spec: MelSpec) -> MelStore:
         """In memory, and without pitches."""
         return cls(spec, mels.__getitem__, *_statistics(mels[utterance] for utterance in target), {})
 

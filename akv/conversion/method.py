@@ -26,11 +26,11 @@ class Fitting:
     """What one source domain's converter learns from, and where it goes."""
 
     name: str
-    corpus: "Corpus"
+    corpus: Corpus
     source: list[str]  # clips
     target: list[str]
-    settings: "Settings"
-    compute: "Compute"
+    settings: Settings
+    compute: Compute
     mels: Path  # stage 2's folder, which holds mels if the method vocodes
     checkpoints: Path
     out: Path
@@ -58,7 +58,7 @@ def converter_path(folder: Path, source: str) -> Path:
 
 
 class WaveConverter(Protocol):
-    def convert_batch(self, clips: Sequence["np.ndarray"], labels: Sequence[Labels]) -> list["np.ndarray"]:
+    def convert_batch(self, clips: Sequence[np.ndarray], labels: Sequence[Labels]) -> list[np.ndarray]:
         """From 16 kHz samples to 16 kHz samples, of any length."""
 
 
@@ -74,7 +74,7 @@ class Method(ABC):
         """Write the converter to `fitting.path`."""
 
     @abstractmethod
-    def load(self, path: Path, settings: "ConverterSettings", compute: "Compute") -> Any:
+    def load(self, path: Path, settings: ConverterSettings, compute: Compute) -> Any:
         """A MelConverter if the method vocodes, and a WaveConverter if not."""
 
     def real_band(self, converter: Any, sex: str | None) -> float:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 MOST_FRAMES, ITERATIONS = 20000, 30
 
 
-def fit_mixture(frames: np.ndarray, size: int, seed: int) -> "GaussianMixture":
+def fit_mixture(frames: np.ndarray, size: int, seed: int) -> GaussianMixture:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 

@@ -28,7 +28,7 @@ class Relatives:
     pairs: set[tuple[str, str]]
 
     @classmethod
-    def of(cls, fitting: Fitting) -> "Relatives | None":
+    def of(cls, fitting: Fitting) -> Relatives | None:
         """None if too few people of the source have a relative in the target, or if they are not to be tried."""
         corpus, rng = fitting.corpus, np.random.default_rng(fitting.settings.seed)
         source, target = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)

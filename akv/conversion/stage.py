@@ -67,7 +67,7 @@ def checkpoints_of(out: Path, train: Corpus, mels: Path, settings: Settings) -> 
     return checkpoint_folder(out, [shaping, clips, spec])
 
 
-def _compute(settings: Settings, device: str) -> "Compute":
+def _compute(settings: Settings, device: str) -> Compute:
     from akv.nn.compute import Compute
 
     return Compute.choose(device if settings.conversion.uses_gpu else "cpu", settings.precision)

@@ -21,7 +21,7 @@ class Synthesiser(Protocol):
     def synthesise(self, log_mel: np.ndarray) -> np.ndarray:
         """Samples at `spec.rate`, starting where the analysed audio started."""
 
-    def synthesise_batch(self, log_mels: Sequence["Tensor"]) -> list["Tensor"]:
+    def synthesise_batch(self, log_mels: Sequence[Tensor]) -> list[Tensor]:
         """The same for clips of any lengths, on the device."""
 
 
@@ -29,7 +29,7 @@ def mel_spec(options: Vocoder) -> MelSpec:
     return MelSpec() if options.model == GRIFFIN_LIM else read_checkpoint(options.model).spec
 
 
-def load_vocoder(options: Vocoder, compute: "Compute") -> Synthesiser:
+def load_vocoder(options: Vocoder, compute: Compute) -> Synthesiser:
     if options.model == GRIFFIN_LIM:
         from akv.conversion.griffin_lim import GriffinLim
 

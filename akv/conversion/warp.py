@@ -45,7 +45,7 @@ class Warp:
         matrix = (_stretch(spec, self.tract) @ smooth + _stretch(spec, self.pitch) @ harmonics).T
         return matrix, smooth @ (self.target_mean - self.source_mean @ matrix)
 
-    def inverse(self) -> "Warp":
+    def inverse(self) -> Warp:
         return Warp(1 / self.tract, 1 / self.pitch, self.target_mean, self.source_mean)
 
 

@@ -62,7 +62,7 @@ class Recording:
         check_damage(decoded)
         return decoded.samples
 
-    def read(self, max_seconds: float = MAX_CLIP_SECONDS) -> "Decoded":
+    def read(self, max_seconds: float = MAX_CLIP_SECONDS) -> Decoded:
         """The samples with what was mended in them, however much that is."""
         from akv.corpus.decoding import decode
 
@@ -93,7 +93,7 @@ class Recording:
         return done.stdout
 
 
-def check_damage(decoded: "Decoded", start: float = 0.0, end: float | None = None) -> str | None:
+def check_damage(decoded: Decoded, start: float = 0.0, end: float | None = None) -> str | None:
     """Say what was mended in this stretch, if anything; raise if most of it is lost."""
     end = min(math.inf if end is None else end, len(decoded.samples) / RATE)
     lost = [overlap for first, last in decoded.lost if (overlap := min(last, end) - max(first, start)) > 0]

@@ -42,7 +42,7 @@ class Room:
     snr_db: float
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Room":
+    def draw(cls, rng: np.random.Generator) -> Room:
         length = round(rng.uniform(*DECAY_SECONDS) * RATE)
         tail = rng.standard_normal(length) * np.logspace(0, -3, length)
         tail *= 10 ** (-rng.uniform(*DIRECT_TO_ECHO_DB) / 20) / np.linalg.norm(tail)

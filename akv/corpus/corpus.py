@@ -63,7 +63,7 @@ class Corpus:
     def has_ages(self) -> bool:
         return any(clip.age is not None for clip in self.clips.values())
 
-    def subset(self, utterances: Iterable[str]) -> "Corpus":
+    def subset(self, utterances: Iterable[str]) -> Corpus:
         """Keep these clips, and every link of their speakers' families."""
         clips = {utterance: self.clips[utterance] for utterance in sorted(utterances)}
         speakers = {clip.speaker for clip in clips.values()}

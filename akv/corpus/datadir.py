@@ -95,7 +95,7 @@ class _Reader:
                 utterance, recording, start, end = fields[0], fields[1], *map(float, fields[2:])
                 if not (0 <= start < math.inf and (start < end < math.inf or end == -1)):
                     raise ValueError
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 self.problems.append(f"{where}: expected `utterance recording start end`, with 0 <= start < end")
                 continue
             segment = (recording, start, None if end == -1 else end)

@@ -63,7 +63,7 @@ def parse_date(text: str, day_first: bool | None = None) -> Span:
         if not fields or fields[0] not in YEARS:
             raise ValueError
         start = date(*[*fields, 1, 1][:3]).toordinal()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise AkvError(f"'{text}' is not a date with a full year; write it as 1965 or 1965-12-31") from None
     days = (365, 30, 0)[len(fields) - 1]
     return Span(start / DAYS_A_YEAR, (start + days) / DAYS_A_YEAR)

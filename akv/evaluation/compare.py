@@ -87,7 +87,7 @@ class Run:
         try:
             first, second = (np.array([index[key] for key in fields[end::3]]) for end in (0, 1))
             scores = np.array(fields[2::3], dtype=float)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             return None
         if len(fields) != 3 * system["trials"]:
             return None
@@ -134,7 +134,7 @@ class Row:
     def _shares_of_trials(self) -> dict[str, float]:
         return {trials: count / len(self.draws) for trials, count in Counter(d.trials for d in self.draws).items()}
 
-    def difference(self, reference: "Row", measure: str) -> tuple[float, list[float] | None] | None:
+    def difference(self, reference: Row, measure: str) -> tuple[float, list[float] | None] | None:
         """This row minus the reference, with a paired interval. None unless both were scored on the same trials."""
         if not self.draws or self._shares_of_trials() != reference._shares_of_trials():
             return None

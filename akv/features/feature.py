@@ -64,7 +64,7 @@ class Feature(ABC):
         return self.uses_gpu
 
     @property
-    def compute(self) -> "Compute":
+    def compute(self) -> Compute:
         from akv.nn.compute import Compute
 
         return Compute.choose(self.device, self.precision)
@@ -88,18 +88,18 @@ class Feature(ABC):
     def tells_labels(self) -> bool:
         return False
 
-    def estimate_labels(self, samples: "np.ndarray") -> tuple[float, str]:
+    def estimate_labels(self, samples: np.ndarray) -> tuple[float, str]:
         """Age and sex, if `tells_labels`."""
         raise AkvError(f"{type(self).__name__} cannot estimate an age")
 
     @abstractmethod
-    def embed(self, clips: Iterable["np.ndarray"]) -> Iterable["np.ndarray | str"]:
+    def embed(self, clips: Iterable[np.ndarray]) -> Iterable[np.ndarray | str]:
         """For each clip of 16 kHz float32 samples, in order: its vector, or the reason that it has none."""
 
     def export(self, out: Path) -> None:
         copy_files(self.folder, self.files, out)
 
-    def blocks(self, corpus: "Corpus", jobs: int) -> list[list[str]]:
+    def blocks(self, corpus: Corpus, jobs: int) -> list[list[str]]:
         """The clips in blocks, each of which is the work that an interruption can cost."""
         from akv.corpus.clips import by_length
 
@@ -107,14 +107,14 @@ class Feature(ABC):
         return [keys[start : start + size] for start in range(0, len(keys), size)]
 
     def embed_corpus(
-        self, corpus: "Corpus", keys: Sequence[str], mfcc: Path | None = None
-    ) -> dict[str, "np.ndarray | str"]:
+        self, corpus: Corpus, keys: Sequence[str], mfcc: Path | None = None
+    ) -> dict[str, np.ndarray | str]:
         from akv.corpus.clips import read_clips
 
         usable: list[str] = []
         results: dict[str, Any] = {}
 
-        def clips() -> Iterator["np.ndarray"]:
+        def clips() -> Iterator[np.ndarray]:
             for key, samples in read_clips(corpus, keys):
                 if isinstance(samples, str):
                     results[key] = samples

@@ -22,7 +22,7 @@ NO_SPEECH = "Kaldi's VAD finds no speech in it; is it very quiet?"
 MOST_CLIPS_IN_A_BLOCK = 2000  # Kaldi takes seconds to load a large model
 
 
-def compute_mfcc(confs: Path, clips: Iterable[tuple[str, "np.ndarray"]], prefix: Path) -> None:
+def compute_mfcc(confs: Path, clips: Iterable[tuple[str, np.ndarray]], prefix: Path) -> None:
     """Writes PREFIX.feats.ark and PREFIX.vad.ark."""
     from akv.corpus.audio import encode_wav
 
@@ -57,7 +57,7 @@ class KaldiFeature(Feature):
     def check(self) -> None:
         kaldi_path()
 
-    def _from_mfcc(self, mfcc: Path, keys: Sequence[str], missing: Mapping[str, str]) -> dict[str, "np.ndarray | str"]:
+    def _from_mfcc(self, mfcc: Path, keys: Sequence[str], missing: Mapping[str, str]) -> dict[str, np.ndarray | str]:
         from akv.archives import read_ark
 
         features = read_table(mfcc / "feats.scp")
@@ -71,20 +71,20 @@ class KaldiFeature(Feature):
             key: vectors[key] if key in vectors else missing[key] for key in keys if key in vectors or key in missing
         }
 
-    def embed(self, clips: Iterable["np.ndarray"]) -> list["np.ndarray | str"]:
+    def embed(self, clips: Iterable[np.ndarray]) -> list[np.ndarray | str]:
         with tempfile.TemporaryDirectory() as scratch:
             compute_mfcc(self.folder, ((f"{n:09d}", clip) for n, clip in enumerate(clips)), Path(scratch, "clips"))
             unvoiced = dict.fromkeys(index_mfcc([Path(scratch, "clips")], Path(scratch)), NO_SPEECH)
             keys = sorted([*read_table(Path(scratch, "feats.scp")), *unvoiced])
             return list(self._from_mfcc(Path(scratch), keys, unvoiced).values())
 
-    def blocks(self, corpus: "Corpus", jobs: int) -> list[list[str]]:
+    def blocks(self, corpus: Corpus, jobs: int) -> list[list[str]]:
         count = jobs * -(-len(corpus.clips) // (jobs * MOST_CLIPS_IN_A_BLOCK))
         return [sorted(corpus.clips)[number::count] for number in range(count)]
 
     def embed_corpus(
-        self, corpus: "Corpus", keys: Sequence[str], mfcc: Path | None = None
-    ) -> dict[str, "np.ndarray | str"]:
+        self, corpus: Corpus, keys: Sequence[str], mfcc: Path | None = None
+    ) -> dict[str, np.ndarray | str]:
         """A model works only on the features that it was trained on, so others are computed anew."""
         if mfcc is None or filecmp.cmpfiles(self.folder, mfcc, CONFS, shallow=False)[0] != list(CONFS):
             return super().embed_corpus(corpus, keys)

@@ -53,7 +53,7 @@ class Wav2vecFeature(Feature):
         return self.options.int8 if is_trained else wants_int8(self.compute, self.precision)
 
     @cached_property
-    def _network(self) -> "Wav2vec":
+    def _network(self) -> Wav2vec:
         from akv.features.wav2vec import Wav2vec
         from akv.nn.compute import Compute
 
@@ -61,7 +61,7 @@ class Wav2vecFeature(Feature):
         return Wav2vec(self.options.model, self._top_layer, compute, self.options.skip_pauses, self._int8)
 
     @cached_property
-    def _age_head(self) -> tuple["AgeHead", "Wav2vec"]:
+    def _age_head(self) -> tuple[AgeHead, Wav2vec]:
         from akv.features.wav2vec import AgeHead, Wav2vec
 
         source, depth = self.options.model, count_layers(self.options.model)

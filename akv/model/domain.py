@@ -36,7 +36,7 @@ class Cloud:
     whitener: np.ndarray
 
     @classmethod
-    def fit(cls, points: np.ndarray, shrinkage: float, least: np.ndarray | float = 0.0) -> "Cloud":
+    def fit(cls, points: np.ndarray, shrinkage: float, least: np.ndarray | float = 0.0) -> Cloud:
         mean, scale = Scorer.standardisation(points)
         scale = np.hypot(np.where(np.isfinite(scale), scale, 0), least) if np.any(least) else scale
         standard = (points - mean) / scale
@@ -97,7 +97,7 @@ class Region:
         return arrays
 
     @classmethod
-    def from_tensors(cls, arrays: Mapping[str, np.ndarray], streams: Sequence[Stream]) -> "Region":
+    def from_tensors(cls, arrays: Mapping[str, np.ndarray], streams: Sequence[Stream]) -> Region:
         return cls(
             Cloud(**under("sound.", arrays)),
             float(arrays["sound_limit"]),
@@ -115,7 +115,7 @@ class Placed(NamedTuple):
     clips: Measured
 
     @staticmethod
-    def join(parts: Sequence["Placed"]) -> "Placed":
+    def join(parts: Sequence[Placed]) -> Placed:
         conditions, doubts, clips = zip(*parts)
         return Placed(np.concatenate(conditions), np.concatenate(doubts), Measured.join(clips))
 
@@ -139,9 +139,7 @@ class Domain:
         return arrays
 
     @classmethod
-    def from_tensors(
-        cls, arrays: Mapping[str, np.ndarray], names: Sequence[str], streams: Sequence[Stream]
-    ) -> "Domain":
+    def from_tensors(cls, arrays: Mapping[str, np.ndarray], names: Sequence[str], streams: Sequence[Stream]) -> Domain:
         regions = {name: Region.from_tensors(under(f"{name}.", arrays), streams) for name in names}
         return cls(regions, float(arrays["limits"][0]), arrays["edges"], float(arrays["limits"][1]))
 

@@ -61,7 +61,7 @@ class Judge:
     manifest: Mapping[str, Any]
 
     @classmethod
-    def load(cls, folder: Path, manifest: Mapping[str, Any]) -> "Judge":
+    def load(cls, folder: Path, manifest: Mapping[str, Any]) -> Judge:
         system = System.load(folder / "system")
         same_person = System.load(folder / "same_person") if manifest["same_person"] else None
         safeguards = Safeguards.load(folder, list(system.scorers)) if manifest.get("safeguards") else None

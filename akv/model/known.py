@@ -35,7 +35,7 @@ class Known:
     voices: np.ndarray  # people × BITS
 
     @classmethod
-    def nobody(cls, cloud: Cloud) -> "Known":
+    def nobody(cls, cloud: Cloud) -> Known:
         """For the vectors of which `cloud` is."""
         directions = np.random.default_rng(0).standard_normal((len(cloud.mean), BITS))
         projection = (cloud.whitener @ directions / cloud.scale[:, None]).astype(np.float32)
@@ -49,7 +49,7 @@ class Known:
         np.add.at(sums, people.speakers, (vectors - centre) @ self.projection)
         return sums > 0
 
-    def with_people(self, people: TrialSet, vectors: np.ndarray) -> "Known":
+    def with_people(self, people: TrialSet, vectors: np.ndarray) -> Known:
         digests = (clip.digest for clip in people.corpus.clips.values() if clip.digest)
         return replace(
             self,
@@ -75,5 +75,5 @@ class Known:
         write_tensors(folder / FILE, vars(self))
 
     @classmethod
-    def load(cls, folder: Path) -> "Known | None":
+    def load(cls, folder: Path) -> Known | None:
         return cls(**read_tensors(folder / FILE)) if (folder / FILE).exists() else None

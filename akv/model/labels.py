@@ -25,7 +25,7 @@ class LabelEstimator:
     intercepts: np.ndarray
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, ages: np.ndarray, female: np.ndarray) -> "LabelEstimator":
+    def fit(cls, vectors: np.ndarray, ages: np.ndarray, female: np.ndarray) -> LabelEstimator:
         mean, scale = Scorer.standardisation(vectors)
         inputs, outputs = (vectors - mean) / scale, np.stack([np.log1p(ages), female], axis=1)
         penalty = RIDGE_PER_INPUT * len(mean) * np.eye(len(mean))

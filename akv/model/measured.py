@@ -22,11 +22,11 @@ class Measured:
     vectors: Mapping[Stream, np.ndarray]
     sounds: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Measured":
+    def __getitem__(self, rows: np.ndarray | slice) -> Measured:
         return Measured({stream: own[rows] for stream, own in self.vectors.items()}, self.sounds[rows])
 
     @staticmethod
-    def join(parts: Sequence["Measured"]) -> "Measured":
+    def join(parts: Sequence[Measured]) -> Measured:
         vectors = {stream: np.concatenate([part.vectors[stream] for part in parts]) for stream in parts[0].vectors}
         return Measured(vectors, np.concatenate([part.sounds for part in parts]))
 
@@ -56,7 +56,7 @@ class MeasuredSet:
     conditions: np.ndarray
 
     @classmethod
-    def of(cls, trials: TrialSet, own: Measured, augmented: ByKey, sources: Mapping[str, Source]) -> "MeasuredSet":
+    def of(cls, trials: TrialSet, own: Measured, augmented: ByKey, sources: Mapping[str, Source]) -> MeasuredSet:
         """Only the augmented clips of this set's own clips are taken, so none can cross from one set to another."""
         rows = {key: row for row, key in enumerate(trials.utterances)}
         kept = {key: source for key, source in sources.items() if source.clip in rows and key in augmented}

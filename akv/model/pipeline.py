@@ -36,7 +36,7 @@ class Pipeline:
         }
 
     @cached_property
-    def _converter(self) -> "Converter":
+    def _converter(self) -> Converter:
         from akv.conversion.converter import Converter
         from akv.nn.compute import Compute
 

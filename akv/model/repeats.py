@@ -20,7 +20,7 @@ class Print(NamedTuple):
     samples: Callable[[], np.ndarray]
 
     @classmethod
-    def of(cls, heard: Heard) -> "Print":
+    def of(cls, heard: Heard) -> Print:
         return cls(samples_digest(heard.samples), fingerprint(heard.samples), heard.again)
 
 

@@ -74,7 +74,7 @@ class Safeguards:
         write_tensors(folder / FILES[1], self.domain.tensors())
 
     @classmethod
-    def load(cls, folder: Path, streams: Sequence[Stream]) -> "Safeguards":
+    def load(cls, folder: Path, streams: Sequence[Stream]) -> Safeguards:
         listing = read_json(folder / FILES[0])
         ratios = {
             name: Ratios(**own | {"quality": own["quality"] and QualityTerm(**own["quality"])})

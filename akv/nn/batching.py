@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,11 +11,8 @@ from torch import Tensor
 
 STEPS_AT_ONCE = 64
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def in_batches(items: Iterable[Item], size: Callable[[Item], float], limit: float) -> Iterator[list[Item]]:
+def in_batches[Item](items: Iterable[Item], size: Callable[[Item], float], limit: float) -> Iterator[list[Item]]:
     """Neighbours that fit in `limit` when all are padded to the largest. An item past the limit goes alone."""
     batch: list[Item] = []
     largest = 0.0
@@ -30,7 +26,9 @@ def in_batches(items: Iterable[Item], size: Callable[[Item], float], limit: floa
         yield batch
 
 
-def in_order(pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
+def in_order[Item, Result](
+    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
     """Like `pool.map`, which would read all the items into memory first."""
     pending: deque[Future[Result]] = deque()
     try:

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
 
 import torch
 
@@ -15,9 +14,6 @@ from akv.nn.batching import in_batches, in_order
 from akv.nn.gpus import describe_unused_gpu
 
 SECONDS_PER_GIGABYTE, MOST_BATCH_SECONDS = 8, 256  # a batch then takes about a fifth of a card's memory
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -71,7 +67,7 @@ class Compute:
     batch_seconds: float = 0  # of audio, padding included; with 0, each clip runs alone
 
     @classmethod
-    def choose(cls, device: str = "auto", precision: str = "auto") -> "Compute":
+    def choose(cls, device: str = "auto", precision: str = "auto") -> Compute:
         gpu = _use_gpu(device)
         # Emulated bf16 is slower than fp32, so only native support counts.
         native = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu._is_avx512_bf16_supported()
@@ -90,7 +86,7 @@ class Compute:
     def dtype(self) -> torch.dtype:
         return torch.bfloat16 if self.bf16 else torch.float32
 
-    def each(self, function: Callable[[Item], Result], clips: Iterable[Item]) -> Iterator[Result]:
+    def each[Item, Result](self, function: Callable[[Item], Result], clips: Iterable[Item]) -> Iterator[Result]:
         """Clips side by side, one thread each. Split across threads, a clip's rounding would depend on their number."""
         threads = torch.get_num_threads()
         if threads == 1 or self.device.type != "cpu":
@@ -99,7 +95,7 @@ class Compute:
         with one_thread(), ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
             yield from in_order(pool, function, clips, ahead=2 * threads)
 
-    def batched(
+    def batched[Item, Result](
         self,
         function: Callable[[list[Item]], Sequence[Result]],
         clips: Iterable[Item],

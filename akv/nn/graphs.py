@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
 WARM_UP_RUNS = 2
-
-Result = TypeVar("Result")
 
 
 @cache
@@ -18,7 +15,7 @@ def _branch(main: torch.cuda.Stream, number: int) -> torch.cuda.Stream:
     return torch.cuda.Stream(main.device)
 
 
-def side_by_side(device: torch.device, branches: Sequence[Callable[[], Result]]) -> list[Result]:
+def side_by_side[Result](device: torch.device, branches: Sequence[Callable[[], Result]]) -> list[Result]:
     """On a GPU each branch, and later its gradient, runs on a stream of its own.
 
     Branches must share no weights, and their inputs must be kept until the gradients are complete.
@@ -36,7 +33,7 @@ def side_by_side(device: torch.device, branches: Sequence[Callable[[], Result]])
     return results
 
 
-class Captured(Generic[Result]):
+class Captured[Result]:
     """A function as a CUDA graph. It must be safe to repeat, and each call overwrites the last one's result."""
 
     def __init__(self, function: Callable[..., Result], examples: Sequence[Tensor]):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import scipy.fft
@@ -16,7 +15,6 @@ from akv.errors import AkvError
 from akv.progress import note, progress
 
 SHORTEST_SECONDS = 0.1
-Measure = TypeVar("Measure")
 
 
 def samples_of(clip: Clip) -> np.ndarray:
@@ -38,7 +36,9 @@ def _clips(corpus: Corpus, what: str) -> Iterator[tuple[str, np.ndarray | str]]:
             yield key, str(error)
 
 
-def listen(corpus: Corpus, measure: Callable[[np.ndarray], Measure], what: str) -> Iterator[tuple[str, Measure]]:
+def listen[Measure](
+    corpus: Corpus, measure: Callable[[np.ndarray], Measure], what: str
+) -> Iterator[tuple[str, Measure]]:
     """A measure of each clip that can be heard. A user who brings embeddings may have no audio."""
     unheard = {}
     for key, samples in _clips(corpus, what):

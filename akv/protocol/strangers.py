@@ -27,7 +27,7 @@ class Pool(NamedTuple):
 
 
 class Strangers:
-    def __init__(self, clips: "TrialSet", options: Trials):
+    def __init__(self, clips: TrialSet, options: Trials):
         self.clips, self.options = clips, options
         self.sexes = np.nan_to_num(clips.female, nan=UNKNOWN)
         sessions = clips.circumstances["session"]

@@ -116,7 +116,7 @@ class TrialSet:
         position = (available.cumsum() - available)[own] + rank % np.maximum(available[own], 1)
         return np.where(available[own] > 0, other[np.minimum(position, len(other) - 1)], -1)
 
-    def without(self, excluded: set[str]) -> "TrialSet":
+    def without(self, excluded: set[str]) -> TrialSet:
         kept = np.array([key not in excluded for key in self.utterances])
         if kept.all():
             return self

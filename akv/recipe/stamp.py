@@ -77,7 +77,7 @@ class StepFolder:
                     self.record[name] = self.signatures.file(scp)
             self.save()
 
-    def copy_from(self, other: Path) -> "StepFolder":
+    def copy_from(self, other: Path) -> StepFolder:
         """Another run's finished folder. Bulk files are linked, as akv replaces them and never writes into them."""
 
         def copy(source: str, target: str) -> None:

@@ -55,7 +55,7 @@ def hand_over() -> int | None:
         server.send((sys.argv, os.getcwd(), dict(os.environ), _setting(dict(os.environ))))
         if not server.recv():
             return None
-    except (KeyError, OSError, EOFError):
+    except KeyError, OSError, EOFError:
         return None
     for number in (signal.SIGINT, signal.SIGTERM):  # end only once the job has, so that it writes no more
         signal.signal(number, lambda *_: server.send("stop"))
@@ -63,7 +63,7 @@ def hand_over() -> int | None:
         for output in OUTPUTS:
             send_handle(server, output, 0)
         return server.recv()
-    except (OSError, EOFError):
+    except OSError, EOFError:
         sys.exit("Error: the process that this job was forked from has ended")
 
 

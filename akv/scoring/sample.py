@@ -77,7 +77,7 @@ class Sample:
     pairs: np.ndarray  # of related speakers
 
     @classmethod
-    def of(cls, train: TrialSet, standardised: np.ndarray, with_age_and_sex: bool) -> "Sample":
+    def of(cls, train: TrialSet, standardised: np.ndarray, with_age_and_sex: bool) -> Sample:
         """With the vectors at unit length."""
         numbers: dict[str | int, int] = {}
         labels = (train.corpus.clips[key].session or row for row, key in enumerate(train.utterances))
@@ -85,13 +85,13 @@ class Sample:
         covariates = _covariates(train) if with_age_and_sex else np.ones((len(sessions), 1))
         return cls(unit_length(standardised), train.speakers, sessions, covariates, train.kin_pairs[0])
 
-    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Sample":
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> Sample:
         """The same clips with other vectors. What has been worked out from their labels is kept."""
         changed = copy(self)
         changed.vectors = change(self.vectors)
         return changed
 
-    def in_span(self) -> tuple[np.ndarray, "Sample"]:
+    def in_span(self) -> tuple[np.ndarray, Sample]:
         """A basis without the directions that no clip spans, and the sample in that basis."""
         clips, size = self.vectors.shape
         if clips >= size:
@@ -99,7 +99,7 @@ class Sample:
         span = np.linalg.qr(self.vectors.T)[0]
         return span, self.mapped(lambda vectors: vectors @ span)
 
-    def select(self, clips: np.ndarray) -> "Sample":
+    def select(self, clips: np.ndarray) -> Sample:
         people, speakers = np.unique(self.speakers[clips], return_inverse=True)
         pairs = np.searchsorted(people, self.pairs[np.isin(self.pairs, people).all(axis=1)])
         return Sample(self.vectors[clips], speakers, self.sessions[clips], self.covariates[clips], pairs)

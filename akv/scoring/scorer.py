@@ -25,7 +25,7 @@ def products(left: np.ndarray, right: np.ndarray, first: np.ndarray, second: np.
     return scores
 
 
-SCORERS: dict[str, type["Scorer"]] = {}  # by the name that a stored system gives
+SCORERS: dict[str, type[Scorer]] = {}  # by the name that a stored system gives
 
 
 @dataclass(frozen=True)

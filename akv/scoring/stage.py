@@ -83,7 +83,7 @@ class Trained:
     excluded: dict[str, str]
 
     @classmethod
-    def load(cls, folder: Path, settings: Settings) -> "Trained":
+    def load(cls, folder: Path, settings: Settings) -> Trained:
         listing = read_json(folder / LISTING)
         files = {Stream(*stream): Path(os.path.normpath(folder / path)) for *stream, path in listing["embeddings"]}
         splits, excluded = usable_splits(

@@ -65,7 +65,7 @@ class System:
         write_json(folder / "system.json", {"backend": self.backend, "parts": parts, "offered": self.offered})
 
     @classmethod
-    def load(cls, folder: Path) -> "System":
+    def load(cls, folder: Path) -> System:
         stored, arrays = read_json(folder / "system.json"), read_tensors(folder / "system.safetensors")
         import_backend(stored["backend"])
         scorers = {

@@ -26,7 +26,7 @@ class Fold:
     second: np.ndarray
     strangers: np.ndarray  # which crossings are nontargets
 
-    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Fold":
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> Fold:
         return replace(self, fitting=self.fitting.mapped(change), vectors=change(self.vectors))
 
     def trials(self) -> tuple[np.ndarray, np.ndarray]:

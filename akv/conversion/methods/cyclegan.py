@@ -23,7 +23,7 @@ class CycleGanMethod(Method):
         if (generator := train_generator(fitting, mels, warps)) is not None:
             save_network(generator, fitting, mels)
 
-    def load(self, path: Path, settings: "ConverterSettings", compute: "Compute") -> "MelConverter":
+    def load(self, path: Path, settings: ConverterSettings, compute: Compute) -> MelConverter:
         from akv.conversion.mel_converter import MelConverter
         from akv.conversion.networks import make_generator
 

@@ -21,10 +21,10 @@ class Psola(Method):
 
         write_tensors(fitting.path, fit_age_converter(fitting, Trial(fitting)).arrays())
 
-    def load(self, path: Path, settings: "ConverterSettings", compute: "Compute") -> WaveConverter:
+    def load(self, path: Path, settings: ConverterSettings, compute: Compute) -> WaveConverter:
         from akv.conversion.age_converter import AgeConverter
 
         return AgeConverter.load(path)
 
-    def real_band(self, converter: "AgeConverter | CorrectedAgeWarp", sex: str | None) -> float:
+    def real_band(self, converter: AgeConverter | CorrectedAgeWarp, sex: str | None) -> float:
         return converter.real_band(sex)

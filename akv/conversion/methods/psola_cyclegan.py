@@ -21,7 +21,7 @@ class PsolaCycleGan(Psola):
         trial = Trial(fitting)
         fit_correction(fitting, fit_age_converter(fitting, trial), trial)
 
-    def load(self, path: Path, settings: "ConverterSettings", compute: "Compute") -> WaveConverter:
+    def load(self, path: Path, settings: ConverterSettings, compute: Compute) -> WaveConverter:
         from akv.conversion.correction import load_corrected
 
         return load_corrected(path, settings.gan.width, compute)

@@ -21,7 +21,7 @@ class MelWarp(Method):
         mels = MelStore.read(fitting.mels)
         save_network(fitting.compute.place(fit_mel_warps(fitting, mels)[0]), fitting, mels)
 
-    def load(self, path: Path, settings: "ConverterSettings", compute: "Compute") -> "MelConverter":
+    def load(self, path: Path, settings: ConverterSettings, compute: Compute) -> MelConverter:
         from akv.conversion.mel_converter import MelConverter
         from akv.conversion.networks import LinearWarp
 

@@ -37,7 +37,7 @@ def import_backend(name: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{module}")
 
 
-def fit_backend(name: str, train: "TrialSet", vectors: "np.ndarray", settings: "Settings") -> "Scorer":
+def fit_backend(name: str, train: TrialSet, vectors: np.ndarray, settings: Settings) -> Scorer:
     from akv.scoring.threads import single_threaded
 
     fit = import_backend(name).fit
