@@ -4,6 +4,7 @@ import hashlib
 import re
 import tarfile
 import tempfile
+import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -101,9 +102,13 @@ def read_weights(path: Path) -> dict[str, Any]:
     import safetensors.torch
     import torch
 
+    from akv.old_checkpoints import read_old_checkpoint
+
     try:
         if path.suffix == ".safetensors":
             return safetensors.torch.load_file(path)
+        if not zipfile.is_zipfile(path):
+            return read_old_checkpoint(path)
         return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise AkvError(f"{path}: damaged, or holds more than plain tensors ({type(error).__name__})") from error

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from transformers.audio_utils import mel_filter_bank
 
+from akv.pretrained import read_weights
+
 WINDOW_FRAMES = 160
 LEVEL_DBFS = -30
 
@@ -15,7 +17,7 @@ class Ge2e(torch.nn.Module):
         """`weights` is resemblyzer/pretrained.pt, from the Resemblyzer 0.1.4 wheel."""
         super().__init__()
         self.lstm, self.linear = torch.nn.LSTM(40, 256, 3, batch_first=True), torch.nn.Linear(256, 256)
-        state = torch.load(weights, map_location="cpu", weights_only=True)["model_state"]
+        state = read_weights(weights)["model_state"]
         self.load_state_dict({name: state[name] for name in self.state_dict()})
         self.filters = mel_filter_bank(201, 40, 0, 8000, 16000, norm="slaney", mel_scale="slaney").T.astype(np.float32)
 

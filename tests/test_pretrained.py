@@ -29,6 +29,7 @@ from akv.features.wav2vec import AgeHead, Wav2vec
 from akv.features.xvector import Xvector
 from akv.features.xvector_model import import_xvector
 from akv.nn.compute import Compute
+from akv.pretrained import read_weights
 from akv.settings import load_settings
 
 CPU = Compute.choose("cpu", "fp32")
@@ -94,8 +95,20 @@ def test_hifigan_saved_by_newer_pytorch_loads_alike(tmp_path):
     torch.testing.assert_close(read_checkpoint(str(tmp_path / "v")).weights, expected)
 
 
+def test_a_checkpoint_from_before_pytorch_1_6_reads_as_it_was_saved_unless_cut_short(tmp_path):
+    whole, path = torch.randn(4, 6), tmp_path / "old.pt"
+    views = {"turned": whole.T, "part": whole[1:, ::2], "half": whole.half(), "steps": torch.tensor(7)}
+    saved = {"views": views, "layer": torch.nn.Linear(3, 2).state_dict(), "own": torch.nn.Parameter(whole)}
+    torch.save(saved, path, _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(read_weights(path), saved, rtol=0, atol=0)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(AkvError, match="damaged"):
+        read_weights(path)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
 @pytest.mark.parametrize("fault", ["missing", "shape", "plain tensors"])
-def test_a_faulty_hifigan_is_an_error(tmp_path, fault):
+def test_a_faulty_hifigan_is_an_error(tmp_path, fault, zipped):
     class Payload:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
@@ -103,7 +116,7 @@ def test_a_faulty_hifigan_is_an_error(tmp_path, fault):
     state = write_hifigan(tmp_path / "v", speechbrain=True)
     del state["ups.1.conv.bias"]
     state |= {"missing": {}, "shape": {"ups.1.conv.bias": torch.zeros(3)}, "plain tensors": {"x": Payload()}}[fault]
-    torch.save(state, tmp_path / "v/generator.ckpt")
+    torch.save(state, tmp_path / "v/generator.ckpt", _use_new_zipfile_serialization=zipped)
     with pytest.raises(AkvError, match=fault):
         HifiGan(read_checkpoint(str(tmp_path / "v")), CPU, "v")
     assert not (tmp_path / "ran").exists()
