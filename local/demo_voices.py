@@ -9,7 +9,7 @@ import parselmouth
 import scipy.fft
 from lifespan import typical_voice
 from parselmouth.praat import call, run
-from piper import PiperConfig, PiperVoice, SynthesisConfig
+from piper_tts import PiperConfig, PiperVoice, SynthesisConfig
 
 from akv.corpus.audio import RATE, resample
 from akv.corpus.channels import ripples

@@ -38,7 +38,7 @@ def encoded(form, samples=SPEECH, rate=48000, layout="mono", title=None, **optio
         if title:
             container.metadata["title"] = title
         stream = container.add_stream(CODECS[form], rate, layout=layout)
-        stream.bit_rate = 64000
+        stream.codec_context.bit_rate = 64000
         frame = av.AudioFrame.from_ndarray(soxr.resample(samples, 16000, rate)[None], "flt", "mono")
         frame.sample_rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])

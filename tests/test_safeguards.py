@@ -36,10 +36,12 @@ def gaussian_llrs(target, separation, rng):
 
 @pytest.mark.parametrize("separation, kin, strangers", [(0.1, 30, 30), (1, 50, 400), (2, 300, 40), (5, 100, 100)])
 def test_bounds_are_those_of_lir(separation, kin, strangers):
-    elub = pytest.importorskip("lir.algorithms.bayeserror").elub
+    from lir import LLRData
+    from lir.algorithms.bayeserror import elub
+
     target = np.arange(kin + strangers) < kin
     llrs = gaussian_llrs(target, separation, np.random.default_rng(kin))
-    expected = np.log(10) * np.array(elub(llrs / np.log(10), target.astype(int)))
+    expected = np.log(10) * np.array(elub(LLRData(features=llrs / np.log(10), hypothesis=target.astype(int))))
     assert empirical_bounds(llrs, target, (kin, strangers)) == pytest.approx(expected, abs=1e-6)
 
 

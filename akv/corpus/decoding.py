@@ -100,6 +100,8 @@ def _timed_frames(container: InputContainer) -> Iterator[av.AudioFrame | Gap]:
         if skipping and skipped > MOST_FRAMING_BYTES:
             least_jump = LEAST_SKIP_SECONDS
         pause = amr and 0 < packet.size <= AMR_PAUSE_BYTES
+        if pause:  # FFmpeg would fill it with noise of its own making
+            frames = None
         if frames is None and (pause or not is_filler(bytes(packet))):
             seconds = min(float((packet.duration or 0) * (packet.time_base or 0)), LONGEST_JUMP)
             yield Gap(seconds, damage=not pause)

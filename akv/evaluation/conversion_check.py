@@ -47,7 +47,7 @@ def check_conversion(train: Corpus, unseen: Corpus, converted: Corpus, settings:
         if not training[name] or not held_out[name]:
             continue
         source = _hear(encoder, train, sample_clips(train, training[name], settings.seed))
-        judge = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, class_weight="balanced", max_iter=500))
+        judge = make_pipeline(StandardScaler(), LogisticRegression(alpha=10, class_weight="balanced", max_iter=500))
         judge.fit(np.concatenate([source, target]), np.arange(len(source) + len(target)) >= len(source))
         clips = sample_clips(unseen, held_out[name], settings.seed)
         speakers = [unseen.clips[utterance].speaker for utterance in clips]

@@ -134,8 +134,8 @@ def _cross_validate(validation: Sequence[Fold], size: int) -> Choice:
 
 
 def _padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    shape = np.max([array.shape for array in arrays], axis=0)
-    return np.array([np.pad(array, [(0, more) for more in (shape - array.shape).tolist()]) for array in arrays])
+    shape = [max(sizes) for sizes in zip(*(array.shape for array in arrays))]
+    return np.array([np.pad(array, [(0, to - own) for to, own in zip(shape, array.shape)]) for array in arrays])
 
 
 def fit(train: TrialSet, vectors: np.ndarray, settings: Settings) -> Scorer:
