@@ -16,11 +16,12 @@ from akv.corpus.augmentation import Augmenter, degrade, noise_files, plan
 from akv.corpus.options import Augmentation
 from akv.errors import AkvError
 from akv.model.bounds import empirical_bounds
-from akv.model.domain import Cloud
+from akv.model.domain import Cloud, Domain, Region
 from akv.model.fitting import independent_trials, winning_quality
 from akv.model.known import Known
 from akv.model.measured import ByKey, Measured, MeasuredSet
 from akv.model.similarity import wilson_interval
+from akv.model.sound import LENGTH, TRAITS
 from akv.model.speech import instead_of_speech
 from akv.protocol.split import split_corpus
 from akv.protocol.trials import make_trials
@@ -112,6 +113,22 @@ def test_degraded_audio_is_what_it_says_and_repeatable(tmp_path):
         for _ in "12"
     )
     assert len(one) == 4 and all(np.array_equal(one[key], other[key]) for key in one)
+
+
+def test_a_degraded_voice_counts_only_if_its_correction_brings_it_among_the_clean():
+    stream, rng = Stream("original", "encoder"), np.random.default_rng(0)
+
+    def region(centre, spread, corrections):
+        sound, voices = rng.normal(centre, 1, (500, LENGTH)), rng.normal(centre, spread, (500, 4))
+        return Region(Cloud.fit(sound, 0.5), np.inf, {stream: Cloud.fit(voices, 0.5)}, np.array([20.0]), corrections)
+
+    back = np.vstack([np.full(4, -30), np.zeros((4, 4))])
+    regions = {"original": region(0, 1, {}), "telephone": region(30, 10, {stream: back})}
+    # The second is ordinary for a telephone, but on a line of its own.
+    clips = Measured({stream: np.array([[31.0] * 4, [40.0] * 4])}, np.full((2, len(TRAITS)), 30.0))
+    placed = Domain(regions, 0, np.zeros((2, LENGTH)), np.inf).place(clips)
+    assert placed.conditions.tolist() == ["telephone"] * 2
+    assert placed.doubts[0] == "" and placed.doubts[1].endswith("in its voice")
 
 
 def tune(seed):

@@ -24,7 +24,7 @@ EDGE_SHARE, LIKENESS_QUANTILE = 0.03, 0.99
 WIDEST_EDGE = 0.1
 ORIGINAL_ODDS = 100  # a clip counts as degraded only if that is so much likelier
 SHORTEST = 0.75  # of the length that all but a hundredth of the clips reach
-RIDGE = 0.7
+RIDGES = (0.7, 0.2, 0.06, 0.02, 0.006)
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,11 @@ class Region:
             return vectors
         cloud, correction = self.voices[stream], self.corrections[stream]
         return vectors + correction[0] + (vectors - cloud.mean) / cloud.scale @ correction[1:]
+
+    def strays(self, clips: Measured) -> np.ndarray:
+        """Whether each clip's voice lies beyond those of this condition."""
+        distances = [cloud.distances(clips.vectors[stream]) for stream, cloud in self.voices.items()]
+        return (np.transpose(distances) > self.voice_limits).any(axis=1)
 
     def tensors(self) -> dict[str, np.ndarray]:
         arrays = {"sound_limit": np.array(self.sound_limit), "voice_limits": self.voice_limits}
@@ -166,27 +171,35 @@ class Domain:
         sounds, names = clips.sounds[:, :LENGTH], np.array(list(self.regions))
         surprise = np.array([region.sound.surprise(sounds) for region in self.regions.values()])
         conditions = names[(surprise - np.log(ORIGINAL_ODDS) * (names == ORIGINAL)[:, None]).argmin(axis=0)]
-        doubts = np.full(len(sounds), "", dtype=object)
+        doubts, corrected = np.full(len(sounds), "", dtype=object), self.corrected(clips, conditions)
+        # What a correction leaves behind, two strangers on one line would share.
+        doubts[self.regions[ORIGINAL].strays(corrected)] = f"{UNLIKE}, in its voice"
         for name, region in self.regions.items():
             rows = np.flatnonzero(conditions == name)
-            for (stream, cloud), limit in zip(region.voices.items(), region.voice_limits):
-                doubts[rows[cloud.distances(clips.vectors[stream][rows]) > limit]] = f"{UNLIKE}, in its voice"
+            doubts[rows[region.strays(clips[rows])]] = f"{UNLIKE}, in its voice"
             for row in rows[region.sound.distances(sounds[rows]) > region.sound_limit]:
                 doubts[row] = f"{UNLIKE}, most of all in {oddest_trait(region.sound, sounds[row])}"
         for row in np.flatnonzero((seconds := speech_seconds(clips.sounds)) < self.least_seconds):
             doubts[row] = f"has {seconds[row]:.1f} s of speech, and this model needs {self.least_seconds:.1f} s"
-        return Placed(conditions, doubts, self.corrected(clips, conditions))
+        return Placed(conditions, doubts, corrected)
 
 
-def _correction(cloud: Cloud, degraded: np.ndarray, clean: np.ndarray) -> np.ndarray:
-    """A ridge regression, since clips of one condition differ in how much it changed them."""
-    inputs, change = (degraded - cloud.mean) / cloud.scale, clean - degraded
-    penalty = RIDGE * len(inputs) * np.eye(inputs.shape[1])
-    slopes = np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ change)
-    return np.vstack([change.mean(axis=0), slopes]).astype(np.float32)
+def _correction(cloud: Cloud, goal: Cloud, learnt: Sequence[np.ndarray], held: Sequence[np.ndarray]) -> np.ndarray:
+    """A ridge regression, since clips of one condition differ in how much it changed them.
+
+    Each pair is degraded vectors and their clean ones. The ridge is the one that best restores those `held`, as
+    measured by the spread of clean voices, `goal`.
+    """
+    (inputs, change), (held_inputs, held_change) = (
+        ((degraded - cloud.mean) / cloud.scale, clean - degraded) for degraded, clean in (learnt, held)
+    )
+    offset, squares, unit = change.mean(axis=0), inputs.T @ inputs, len(inputs) * np.eye(inputs.shape[1])
+    fits = (np.linalg.solve(squares + ridge * unit, inputs.T @ change) for ridge in RIDGES)
+    slopes = min(fits, key=lambda own: goal.distances(goal.mean + offset + held_inputs @ own - held_change).sum())
+    return np.vstack([offset, slopes]).astype(np.float32)
 
 
-def _fit_region(condition: str, train: MeasuredSet, dev: MeasuredSet) -> Region:
+def _fit_region(condition: str, train: MeasuredSet, dev: MeasuredSet, original: Region | None = None) -> Region:
     """Extractors may have been trained on `train`, so only `dev` shows how far a new voice lies."""
     rows, held = (
         np.random.default_rng(0).permutation(np.flatnonzero(own.conditions == condition))[:MOST_CLIPS]
@@ -201,8 +214,11 @@ def _fit_region(condition: str, train: MeasuredSet, dev: MeasuredSet) -> Region:
         cloud = voices[stream] = Cloud.fit(vectors, size / (size + 4 * people))
         distances = np.log(cloud.distances(new.vectors[stream]) + TINY)
         limits.append(np.exp(distances.mean() + VOICE_DEVIATIONS * distances.std()))
-        if condition != ORIGINAL:
-            corrections[stream] = _correction(cloud, vectors, train.clips.vectors[stream][train.sources[rows]])
+        if original:
+            clean = train.clips.vectors[stream][train.sources[rows]], dev.clips.vectors[stream][dev.sources[held]]
+            corrections[stream] = _correction(
+                cloud, original.voices[stream], *zip((vectors, new.vectors[stream]), clean)
+            )
     sound, sound_limit = sound_cloud(np.concatenate([known.sounds, new.sounds]), families)
     return Region(sound, sound_limit, voices, np.array(limits), corrections)
 
@@ -219,7 +235,10 @@ def fit_domain(train: MeasuredSet, dev: MeasuredSet) -> Domain:
     def is_learnable(name: str) -> bool:
         return (train.conditions == name).sum() >= FEWEST_CLIPS and (dev.conditions == name).sum() >= FEWEST_HELD_CLIPS
 
-    regions = {name: _fit_region(name, train, dev) for name in train.names if name == ORIGINAL or is_learnable(name)}
+    regions = {ORIGINAL: (original := _fit_region(ORIGINAL, train, dev))}
+    for name in train.names:
+        if name != ORIGINAL and is_learnable(name):
+            regions[name] = _fit_region(name, train, dev, original)
     sounds = [own.clips.sounds[own.conditions == ORIGINAL] for own in (train, dev)]
     pooled = np.concatenate(sounds)
     ends = np.hstack(
