@@ -16,6 +16,7 @@ from akv.features.stage import make_extractor, open_extractor
 from akv.features.wav2vec import Wav2vec
 from akv.features.wav2vec_files import count_layers, weight_files
 from akv.nn.compute import Compute
+from akv.nn.long_conv import LongConv
 from akv.settings import load_settings
 
 CPU = Compute.choose("cpu", "fp32")
@@ -147,3 +148,10 @@ def test_int8_is_close_to_fp32_and_an_extractor_keeps_to_it_on_any_processor(tmp
     quantised, (plain, _, chosen, forced) = zip(*(made(*case) for case in cases))
     assert quantised == (False, False, True, True) and np.array_equal(chosen, forced)
     assert 1e-4 < np.linalg.norm(chosen - plain) / np.linalg.norm(plain) < 0.02
+
+
+@pytest.mark.parametrize("taps", [65, 128])
+@pytest.mark.parametrize("frames", [1, 127, 128, 300])
+def test_the_long_convolution_is_the_plain_one(taps, frames):
+    plain, signal = torch.nn.Conv1d(12, 8, taps, padding=taps // 2, groups=4), torch.randn(2, 12, frames)
+    torch.testing.assert_close(LongConv(plain)(signal), plain(signal), atol=1e-5, rtol=0)

@@ -19,6 +19,7 @@ from akv.nn.batching import bucket, in_batches, stack_padded
 from akv.nn.channels_last import use_channels_last
 from akv.nn.compute import Compute, one_thread
 from akv.nn.frozen import freeze
+from akv.nn.long_conv import use_long_convs
 from akv.nn.padding import allow_padding, padded
 from akv.pretrained import load_exactly, read_weights
 
@@ -85,6 +86,8 @@ class Wav2vec:
             model = model.encoder
         else:
             with one_thread():  # this folds a weight norm, whose rounding depends on the number of threads
+                if not compute.batch_seconds and not compute.bf16:
+                    use_long_convs(model)
                 use_channels_last(model)
             if compute.batch_seconds:
                 allow_padding(model)
