@@ -3,6 +3,8 @@
 import csv
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -115,3 +117,10 @@ def test_embed_and_convert(miniature, folder, model, clips, tmp_path):
     precious = (tmp_path / "b.wav").read_bytes()
     assert "not written by akv" in command("convert", folder, tmp_path / "in.wav", tmp_path / "b.wav", ok=False)
     assert (tmp_path / "b.wav").read_bytes() == precious
+
+
+def test_a_command_that_loads_the_networks_ends_quietly(miniature):
+    clips = sorted((miniature.home / "data" / "audio files").glob("1_*-0*"))[:2]
+    command = [sys.executable, "-m", "akv", "verify", miniature.work / "exp/model", *clips, "--ages", "50", "20"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "leaked" not in done.stderr

@@ -28,10 +28,15 @@ def commands() -> None:
     """Tell whether two voices belong to close relatives."""
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which would print a page of warnings about what was not freed
+        gc.freeze()
+
+
 def run_commands() -> None:
     # Full collections walk every object of PyTorch's modules: a second in all, while importing and at exit.
     gc.set_threshold(*gc.get_threshold()[:2], 100)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         commands(prog_name="akv")
     except AkvError as error:
