@@ -22,6 +22,7 @@ LICENCES = {
     "openai/whisper-tiny": "Apache-2.0",
     "Wespeaker/wespeaker-resnet34-LM": "CC BY 4.0",
 }
+LONGEST_WAIT = 86_400  # seconds. A timeout of years, set to mean "never", overflows poll() in the hub's HTTP library
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 
 
@@ -43,9 +44,10 @@ def model_file(source: str, *names: str) -> Path:
         raise AkvError(f"{source}: holds no {wanted}")
     if not _HUB_NAME.fullmatch(source):
         raise AkvError(f"{source}: no such model folder")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
     repository, _, revision = source.partition("@")
     for name in names:
         if isinstance(cached := try_to_load_from_cache(repository, name, revision=revision or None), str):

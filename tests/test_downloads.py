@@ -77,6 +77,6 @@ def test_a_failed_hub_download_gives_advice(server, tmp_path, status, headers, a
     server.status, server.headers, server.dropped = status, headers, 9
     code = "import time; time.sleep = lambda _: 0; from akv.pretrained import *; model_file('some/model', 'f')"
     environment = {**os.environ, "HF_ENDPOINT": server.url, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "0"}
-    environment["HF_HUB_ETAG_TIMEOUT"] = "10"  # an inherited one may be too long for poll()
+    environment["HF_HUB_ETAG_TIMEOUT"] = "1500000000"  # too long for poll()
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert done.stderr.splitlines()[-1].startswith("akv.errors.AkvError") and advice in done.stderr.splitlines()[-1]
