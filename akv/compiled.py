@@ -1,16 +1,16 @@
 """librosa, safe to load from jobs that start together.
 
-Its first import compiles kernels into numba's cache. Two processes that do so at once mix their entries, and crash.
+Its first calls compile kernels into numba's cache. Two processes that do so at once mix their entries, and crash.
 """
 
 import os
 import platform
 from functools import cache
-from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
 import filelock
+import numpy as np
 
 from akv.pretrained import CACHE
 from akv.record import digest
@@ -27,7 +27,7 @@ def load_librosa() -> Any:
     if not compiled.exists():
         compiled.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(compiled.parent / "lock"):
-            for name in KERNELS:
-                import_module(name)
+            for dtype in (np.float32, np.float64):  # each has kernels of its own
+                librosa.yin(np.ones(4096, dtype), fmin=100, fmax=400)
             compiled.touch()
     return librosa

@@ -27,3 +27,15 @@ def test_jobs_that_first_load_librosa_together_do_not_crash(tmp_path):
     jobs = [subprocess.Popen([sys.executable, "-c", code], env=empty_caches) for _ in range(2)]
     assert [job.wait() for job in jobs] == [0, 0]
     assert subprocess.run([sys.executable, "-c", code], env=empty_caches).returncode == 0
+
+
+def test_no_kernel_is_left_to_compile_once_the_lock_is_released(tmp_path):
+    empty_caches = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "numba"), "XDG_CACHE_HOME": str(tmp_path)}
+
+    def kernels_after(code):
+        subprocess.run([sys.executable, "-c", code], env=empty_caches, check=True)
+        return set(tmp_path.rglob("*.nbc"))
+
+    compiled = kernels_after("from akv.compiled import load_librosa; load_librosa()")
+    pitches = "[voiced_pitches(np.sin(np.arange(size, dtype=kind) / 9)) for size in (640, 9000) for kind in 'fd']"
+    assert compiled and kernels_after(f"from akv.conversion.pitch import *; {pitches}") == compiled
