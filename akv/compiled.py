@@ -15,8 +15,6 @@ import numpy as np
 from akv.pretrained import CACHE
 from akv.record import digest
 
-KERNELS = ("librosa.core.pitch", "librosa.core.spectrum", "librosa.util.utils")
-
 
 @cache
 def load_librosa() -> Any:

@@ -193,8 +193,9 @@ def _correction(cloud: Cloud, goal: Cloud, learnt: Sequence[np.ndarray], held: S
     (inputs, change), (held_inputs, held_change) = (
         ((degraded - cloud.mean) / cloud.scale, clean - degraded) for degraded, clean in (learnt, held)
     )
-    offset, squares, unit = change.mean(axis=0), inputs.T @ inputs, len(inputs) * np.eye(inputs.shape[1])
-    fits = (np.linalg.solve(squares + ridge * unit, inputs.T @ change) for ridge in RIDGES)
+    offset, unit = change.mean(axis=0), len(inputs) * np.eye(inputs.shape[1])
+    squares, crossed = inputs.T @ inputs, inputs.T @ change
+    fits = (np.linalg.solve(squares + ridge * unit, crossed) for ridge in RIDGES)
     slopes = min(fits, key=lambda own: goal.distances(goal.mean + offset + held_inputs @ own - held_change).sum())
     return np.vstack([offset, slopes]).astype(np.float32)
 
@@ -215,10 +216,9 @@ def _fit_region(condition: str, train: MeasuredSet, dev: MeasuredSet, original: 
         distances = np.log(cloud.distances(new.vectors[stream]) + TINY)
         limits.append(np.exp(distances.mean() + VOICE_DEVIATIONS * distances.std()))
         if original:
-            clean = train.clips.vectors[stream][train.sources[rows]], dev.clips.vectors[stream][dev.sources[held]]
-            corrections[stream] = _correction(
-                cloud, original.voices[stream], *zip((vectors, new.vectors[stream]), clean)
-            )
+            learnt = vectors, train.clips.vectors[stream][train.sources[rows]]
+            unseen = new.vectors[stream], dev.clips.vectors[stream][dev.sources[held]]
+            corrections[stream] = _correction(cloud, original.voices[stream], learnt, unseen)
     sound, sound_limit = sound_cloud(np.concatenate([known.sounds, new.sounds]), families)
     return Region(sound, sound_limit, voices, np.array(limits), corrections)
 

@@ -24,6 +24,7 @@ VARIABLE = "AKV_WARM"  # a folder that only the user can enter, for the socket
 THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # No library reads these while it is imported, or else the job is told of them afterwards.
 MAY_DIFFER = (*THREADS, "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "PATH", "PWD", "OLDPWD", "SHLVL", "_")
+LIBROSA = ("librosa.core.pitch", "librosa.core.spectrum", "librosa.util.utils")  # which it imports only on use
 LIBRARIES = ("torchaudio", "scipy.signal", "sklearn.ensemble", "sklearn.manifold", "sklearn.mixture")
 POLL_SECONDS = 0.2
 LONGEST_FOLDER = 100  # bytes: a socket's path has 107
@@ -133,7 +134,7 @@ def _serve(folder: Path, setting: object) -> None:
 def main(folder: Path, shell: int, libraries: Sequence[str]) -> None:
     import psutil
 
-    from akv.compiled import KERNELS, load_librosa
+    from akv.compiled import load_librosa
 
     def end(*_: object) -> None:
         shutil.rmtree(folder, ignore_errors=True)
@@ -153,7 +154,7 @@ def main(folder: Path, shell: int, libraries: Sequence[str]) -> None:
     try:
         gc.disable()
         load_librosa()
-        for name in (*KERNELS, *LIBRARIES, *libraries):
+        for name in (*LIBROSA, *LIBRARIES, *libraries):
             import_module(name)
         gc.freeze()  # or each job's collections would walk, and so copy, all of it
         gc.enable()
